@@ -1,0 +1,56 @@
+"""Finds matrices/, build/ and images/: the working folder's first, then those that kiln ships."""
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+from jinja2 import StrictUndefined, Template, TemplateError
+from jinja2.sandbox import SandboxedEnvironment
+
+from kernelkiln.common.errors import InputError
+from kernelkiln.common.files import content_key
+
+PACKAGE = Path(__file__).resolve().parent.parent
+SHIPPED = PACKAGE / "data" if (PACKAGE / "data").is_dir() else PACKAGE.parent.parent
+
+
+def roots() -> list[Path]:
+    return list(dict.fromkeys([Path.cwd(), SHIPPED]))
+
+
+def find(name: str) -> Path:
+    return next((root / name for root in roots() if (root / name).is_file()), SHIPPED / name)
+
+
+def shown(path: Path) -> str:
+    """A path as a person would type it here."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+@cache
+def code_key(*names: str) -> str:
+    """A hash of parts of kiln itself, for the keys of the results that they make."""
+    return content_key(*(PACKAGE / name for name in names))
+
+
+@cache
+def _template(text: str) -> Template:
+    return SandboxedEnvironment(
+        undefined=StrictUndefined, keep_trailing_newline=True, trim_blocks=True
+    ).from_string(text)
+
+
+def render(text: str, values: Mapping[str, object], origin: Path) -> str:
+    """Fill in a Jinja2 template that came from the file `origin`."""
+    try:
+        return _template(text).render(values)
+    except TemplateError as error:
+        raise InputError(
+            f"{shown(origin)}: a template cannot be filled in: {error}.",
+            f"The names that it can use are: {', '.join(sorted(values))}.",
+        ) from None
+
+
+def render_file(name: str, values: Mapping[str, object]) -> str:
+    path = find(name)
+    return render(path.read_text(encoding="utf-8-sig"), values, path)

@@ -1,0 +1,62 @@
+"""Failures that a person can act on. The command line prints them without a traceback."""
+
+import difflib
+import errno
+import re
+from collections.abc import Iterable
+
+_URL_PASSWORD = re.compile(r"(?<=://)[^/\s]+@")
+_URL_QUERY = re.compile(r"(https?://[^\s?]+|(?<=url: )/[^\s?]*)\?\S+")
+_FULL_DISK_WORDS = ("No space left on device", "Disk quota exceeded")
+
+
+def redact(text: str) -> str:
+    """Drop the logins and query strings (signed links) of any URLs in the text."""
+    return _URL_QUERY.sub(r"\1", _URL_PASSWORD.sub("", text))
+
+
+class KilnError(Exception):
+    """A build or a check failed."""
+
+    exit_status = 1
+
+    def __init__(self, problem: str, remedy: str = "") -> None:
+        self.problem = redact(problem)
+        self.remedy = redact(remedy)
+        super().__init__(f"{self.problem}\n{self.remedy}".strip())
+
+
+class InputError(KilnError):
+    """A file or an argument is wrong."""
+
+    exit_status = 2
+
+
+class PrerequisiteError(KilnError):
+    """Something that the work needs is missing from this host, or out of its reach."""
+
+    exit_status = 2
+
+
+class DiskFullError(PrerequisiteError):
+    def __init__(self, place: object) -> None:
+        super().__init__(
+            f"The disk is full, or over its quota, at {place}.",
+            "Free some space (`kiln gc` helps) or move the cache with KILN_CACHE, then run the "
+            "same command: it continues where it stopped.",
+        )
+
+
+def means_full_disk(cause: BaseException | str) -> bool:
+    """Tools in other languages report a full disk only in words."""
+    if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
+        return True
+    return any(words.lower() in str(cause).lower() for words in _FULL_DISK_WORDS)
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The remedy for a name that is not among the choices."""
+    names = sorted(choices)
+    close = difflib.get_close_matches(word.lower(), names, n=1)
+    listed = f"Choose from: {', '.join(names)}." if names else "There are none to choose from."
+    return f"Did you mean '{close[0]}'? {listed}" if close else listed

@@ -1,0 +1,52 @@
+"""Runs the host's tools."""
+
+import ctypes
+import shlex
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from kernelkiln.common.errors import DiskFullError, KilnError, PrerequisiteError, means_full_disk
+
+_PR_SET_PDEATHSIG = 1
+_prctl = ctypes.CDLL(None).prctl
+
+
+class ToolError(KilnError):
+    def __init__(self, command: Sequence[str], output: str) -> None:
+        self.output = output.strip()
+        super().__init__(f"`{shlex.join(command[:3])} ...` failed:\n{self.output[-2000:]}")
+
+
+def die_with_parent() -> None:
+    """A tool that outlived a killed kiln would write into the next run's folders."""
+    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def run(
+    *arguments: str | Path,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    feed: str = "",
+) -> str:
+    """Run a tool to its end and return what it printed."""
+    command = [str(argument) for argument in arguments]
+    try:
+        done = subprocess.run(
+            command,
+            env=env,
+            cwd=cwd,
+            input=feed,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            preexec_fn=die_with_parent,
+        )
+    except FileNotFoundError:
+        raise PrerequisiteError(f"{command[0]} is not installed.", "Install it.") from None
+    if done.returncode != 0:
+        if means_full_disk(done.stderr + done.stdout):
+            raise DiskFullError(cwd or "the cache")
+        raise ToolError(command, done.stderr or done.stdout)
+    return done.stdout
