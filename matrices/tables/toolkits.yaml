@@ -1,0 +1,44 @@
+# The toolkits that kiln knows. One that is missing here is tried, with a warning.
+#   torch          the releases that PyTorch published for it, oldest first
+#   torch_on_pypi  those whose x86-64 build on PyPI is for this toolkit
+#   nightly        whether PyTorch still builds nightlies for it
+format: 1
+
+cuda:
+  targets: [sm_75, sm_80, sm_86, sm_89, sm_90, sm_100, sm_120]
+  defaults:
+    channel: cu{{ minor | replace(".", "") }}
+    gcc: 13
+    builder:
+      conda: ["cuda-nvcc={{ version }}", "cuda-version={{ minor }}", cuda-profiler-api]
+  versions:
+    12.6:
+      torch: [2.6, 2.7, 2.8, 2.9, 2.10, 2.11, 2.12, 2.13, 2.14]
+      torch_on_pypi: [2.7]
+    12.8:
+      torch: [2.7, 2.8, 2.9, 2.10, 2.11]
+      torch_on_pypi: [2.8, 2.9, 2.10]
+    13.0:
+      torch: [2.9, 2.10, 2.11, 2.12, 2.13, 2.14]
+      torch_on_pypi: [2.11, 2.12, 2.13, 2.14]
+    13.2:
+      torch: [2.12, 2.13, 2.14, 2.15, 2.16]
+      torch_on_pypi: [2.15, 2.16]
+      nightly: true
+
+rocm:
+  targets: [gfx908, gfx90a, gfx942, gfx950]
+  defaults:
+    channel: rocm{{ minor }}
+    gcc: 13
+    # AMD leaves a last .0 out of its tags.
+    base: rocm/dev-ubuntu-24.04:{{ minor if release == minor ~ ".0" else release }}-complete
+  versions: # `release` is that of Frontier's module
+    6.3: {release: 6.3.1, torch: [2.7, 2.8, 2.9]}
+    6.4: {release: 6.4.2, torch: [2.8, 2.9]}
+    7.0: {release: 7.0.2, torch: [2.10]}
+    7.1: {release: 7.1.1, torch: [2.10, 2.11, 2.12, 2.13]}
+    7.2: {release: 7.2.0, torch: [2.11, 2.12, 2.13, 2.14]}
+    # No base image: the compiler is AMD's pip-installed SDK, in the version that torch requires.
+    10.0: {base: "", torch: [2.15], nightly: true}
+    10.1: {base: "", nightly: true}

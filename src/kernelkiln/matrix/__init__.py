@@ -1,0 +1,1 @@
+"""Matrices: YAML files that expand to cells."""

@@ -1,0 +1,1 @@
+"""Recipes: how each component is built, read from the data in build/."""

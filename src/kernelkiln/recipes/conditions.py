@@ -1,0 +1,96 @@
+"""The `when:` of recipes, package lists and compatibility rules."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Literal
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import Version
+from pydantic import AfterValidator
+
+from kernelkiln.common.schema import Many, Model, invalid
+
+Vendor = Literal["cuda", "rocm"]
+NO_TORCH = "none"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Facts:
+    """What is known of a build so far. None means that a later stage will settle it."""
+
+    vendor: Vendor
+    toolkit: str
+    targets: tuple[str, ...]
+    python: str
+    arch: str
+    cpu: str
+    gcc: str
+    torch: str | None
+    component: str = ""
+    options: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    version: str | None = None
+    source: Path | None = None
+
+
+def _checked_range(text: str) -> str:
+    try:
+        SpecifierSet(text)
+    except InvalidSpecifier:
+        raise invalid(f"'{text}' is not a version range.", "Write it like '>=2.9,<2.12'.") from None
+    return text
+
+
+Range = Annotated[str, AfterValidator(_checked_range)]
+
+
+@cache
+def in_range(version: str, wanted: str) -> bool:
+    """A nightly counts as the release that it leads to, whose headers it already has."""
+    return version != NO_TORCH and Version(version).base_version in SpecifierSet(wanted)
+
+
+class Condition(Model):
+    vendor: Vendor | None = None
+    arch: str | None = None
+    component: str | None = None
+    target: Many[str] = ()
+    option: dict[str, Many[str]] = {}  # noqa: RUF012 (pydantic copies defaults)
+    toolkit: Range | None = None
+    torch: Range | None = None
+    python: Range | None = None
+    gcc: Range | None = None
+    version: Range | None = None
+    has: Many[str] = ()
+    lacks: Many[str] = ()
+
+    def holds(self, facts: Facts) -> bool | None:
+        """None if the answer hangs on something that is not known yet."""
+        answer: bool | None = True
+        for part in self._parts(facts):
+            if part is False:
+                return False
+            if part is None:
+                answer = None
+        return answer
+
+    def _parts(self, facts: Facts) -> Iterator[bool | None]:
+        for name in ("vendor", "arch", "component"):
+            yield getattr(self, name) in (None, getattr(facts, name))
+        if self.target:
+            yield any(fnmatchcase(t, pattern) for t in facts.targets for pattern in self.target)
+        for name, values in self.option.items():
+            yield any(value in facts.options.get(name, ()) for value in values)
+        for name in ("toolkit", "torch", "python", "gcc", "version"):
+            if (wanted := getattr(self, name)) is not None:
+                known = getattr(facts, name)
+                yield None if known is None else in_range(known, wanted)
+        for patterns, expected in ((self.has, True), (self.lacks, False)):
+            for pattern in patterns:
+                yield any(facts.source.glob(pattern)) == expected if facts.source else None
+
+    def __str__(self) -> str:
+        given = self.model_dump(mode="json", exclude_defaults=True)
+        return ", ".join(f"{key} {value}" for key, value in given.items())
