@@ -1,0 +1,46 @@
+# What every builder and runtime image holds. The toolkit table and the recipes add to it.
+format: 1
+
+# What containers run on, unless a builder has a base image. Frontier binds in libraries that
+# need 2.38.
+glibc: ["sysroot_{{ platform }}=2.39"]
+
+# Packs the SIF, and runs containers on a host with no engine.
+tools: [apptainer=1.4.5, squashfs-tools>=4.6]
+
+groups:
+  - builder:
+      conda:
+        - python={{ python }}
+        - gcc={{ gcc }}
+        - gxx={{ gcc }}
+        - sysroot_{{ platform }}=2.28 # so that wheels load on old cluster systems
+        - binutils
+        - ccache
+        - ninja
+        - bash
+        - coreutils
+        - grep
+        - sed
+        - which
+      python: [setuptools>=77, packaging]
+    image:
+      conda: ["python={{ python }}", bash, coreutils, grep, sed, findutils, which]
+
+  - when: {torch: ">=0"} # any but `none`
+    builder:
+      python: [numpy, wheel, pip]
+    image:
+      conda:
+        # Triton compiles its launchers at run time, and torch.compile its CPU code.
+        - gcc={{ gcc }}
+        - gxx={{ gcc }}
+        - sysroot_{{ platform }}=2.28
+        - mpich=4.1 # libmpi.so.12, which Cray's MPICH replaces on a cluster
+      python: [accelerate, mpi4py>=4.1, numpy, pip, setuptools, transformers]
+
+  # torch's ROCm wheels expect these of the system.
+  - when: {vendor: rocm, torch: ">=0"}
+    builder: &system
+      conda: [libdrm, libnuma, elfutils, zstd]
+    image: *system

@@ -1,0 +1,1 @@
+"""Locks: a cell's inputs, each named by content."""

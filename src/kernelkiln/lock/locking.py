@@ -1,0 +1,83 @@
+"""Finds, checks and writes lock files. A lock changes only on request."""
+
+from pathlib import Path
+
+from kernelkiln.common import console, data
+from kernelkiln.common.errors import InputError, PrerequisiteError
+from kernelkiln.common.files import key_of, write_text
+from kernelkiln.lock import conda, sources
+from kernelkiln.lock.model import Lock, read_lock
+from kernelkiln.lock.needs import CONDA_PLATFORMS, Needs
+from kernelkiln.lock.resolve import Resolver
+from kernelkiln.matrix.cell import Cell, host_arch
+from kernelkiln.remotes import http
+from kernelkiln.store.artifact import Artifact
+from kernelkiln.store.fetch import fetch, require_online
+from kernelkiln.store.store import Store
+
+_SHIPPED = data.SHIPPED / "matrices" / "locks"
+
+
+def own_path(cell: Cell) -> Path:
+    """Where the cell's lock is written: beside its matrix, unless that came with kiln."""
+    shipped = cell.matrix.parent == data.SHIPPED / "matrices"
+    folder = Path.cwd() / "matrices" if shipped else cell.matrix.parent
+    return folder / "locks" / f"{cell.slug}.{host_arch()}.json"
+
+
+def existing_path(cell: Cell) -> Path | None:
+    own = own_path(cell)
+    return next((path for path in (own, _SHIPPED / own.name) if path.is_file()), None)
+
+
+def lock_cell(
+    store: Store, cell: Cell, *, update: bool = False, amend: bool = False, offline: bool = False
+) -> Lock:
+    """The cell's lock, written now if it has none.
+
+    `amend` resolves the parts that the matrix or a recipe has changed; `update` resolves all.
+    """
+    if host_arch() not in CONDA_PLATFORMS:
+        raise PrerequisiteError(f"kiln cannot build on {host_arch()}.", "Use x86_64 or aarch64.")
+    target = own_path(cell)
+    with store.cache.locked("lock", key_of(str(target))):
+        path = None if update else existing_path(cell)
+        old = read_lock(path) if path else None
+        resolver = Resolver(store, cell, old)
+        change = resolver.first_change()
+        if old and change is None:
+            return old
+        if path == target and not amend:
+            raise InputError(
+                f"{data.shown(target)}: its part '{change}' no longer fits the matrix or recipe.",
+                f'Run `kiln lock "{cell.id}"`, which resolves only what has changed.',
+            )
+        if offline:
+            raise PrerequisiteError(
+                f"--offline was given, but {cell.id} has no lock.",
+                "Run `kiln fetch CELL` where there is a network.",
+            )
+        http.require_reachable(resolver.remotes())
+        with console.step(f"lock: {cell.id}"):
+            lock = resolver.resolve()
+            write_text(target, lock.text())
+        return lock
+
+
+def fetch_locked(store: Store, cell: Cell, lock: Lock, *, offline: bool = False) -> None:
+    """Fill the store with all that the lock names."""
+    facts = cell.facts(lock.torch)
+    for component in cell.components:
+        part = lock.source(component.name)
+        # These are found through the matrix, which may hold a login that the lock does not.
+        if part.files[0].role != "pypi" and not store.has(part.files[0]):
+            require_online(list(part.files), offline and part.files[0].role != "local")
+            sources.pin(store, component, component.source(facts), known=part)
+    fetch(store, lock.files(), offline=offline)
+
+
+def default_tools(store: Store) -> list[Artifact]:
+    """The pinned Apptainer for a command that has no cell: that of a shipped lock."""
+    for path in sorted(_SHIPPED.glob(f"*.{host_arch()}.json")):
+        return read_lock(path).files("tools")
+    return list(conda.solve(store.cache, Needs().tools(), host_arch()))

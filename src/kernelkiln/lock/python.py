@@ -1,0 +1,125 @@
+"""Resolves Python packages for a container with uv, which need not be this host's Python."""
+
+import os
+import sys
+import tomllib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from kernelkiln.common import process
+from kernelkiln.common.errors import InputError
+from kernelkiln.recipes.conditions import Facts
+from kernelkiln.remotes import addresses, simple_index
+from kernelkiln.store.artifact import Artifact, Role
+from kernelkiln.store.fetch import fetch_unhashed, remote_for
+from kernelkiln.store.store import Store
+
+
+def resolve(
+    store: Store,
+    facts: Facts,
+    requirements: Sequence[str],
+    *,
+    given: Sequence[Artifact] = (),
+    built_here: Iterable[str] = (),
+    prefer: Sequence[Artifact] = (),
+    scratch: Path,
+) -> tuple[Artifact, ...]:
+    """`given` are files already chosen elsewhere; their own requirements are added."""
+    wheels = [each for each in given if each.is_wheel and each.role == "torch"]
+    lines = [f"{w.name} @ {store.named_link(w, scratch).as_uri()}" for w in wheels]
+    elsewhere = {each.name for each in given if each not in wheels} | set(built_here)
+    (scratch / "overrides.txt").write_text(
+        "".join(f"{name}; sys_platform == 'never'\n" for name in elsewhere)
+    )
+    (scratch / "constraints.txt").write_text(
+        "".join(f"{each.name}=={each.version}\n" for each in prefer if each.role == "pypi")
+    )
+    solution = _compile(store, facts, [*lines, *requirements], scratch)
+    taken = {each.name for each in given}
+    found = [_wheel(store, facts, p) for p in solution if p["name"] not in taken]
+    return tuple(sorted([*given, *found], key=lambda each: each.name))
+
+
+def _compile(store: Store, facts: Facts, lines: list[str], scratch: Path) -> list[dict[str, Any]]:
+    from uv import find_uv_bin
+
+    index = addresses.python_index()
+    # The address goes by the environment: it may hold a password, and `ps` shows arguments.
+    env = {key: value for key, value in os.environ.items() if not key.startswith("UV_")}
+    env |= {"UV_DEFAULT_INDEX": index.url, "UV_CACHE_DIR": str(store.cache.folder("tools", "uv"))}
+    if bundle := addresses.certificates():
+        env["SSL_CERT_FILE"] = bundle
+    options = {
+        "python": sys.executable,
+        "python-version": facts.python,
+        "python-platform": f"{facts.arch}-manylinux_2_{simple_index.NEWEST_GLIBC}",
+        "only-binary": ":all:",
+        "overrides": "overrides.txt",
+        "constraints": "constraints.txt",
+        "format": "pylock.toml",
+    }
+    try:
+        printed = process.run(
+            *(find_uv_bin(), "pip", "compile", "-", "--no-config", "--refresh"),
+            *(f"--{name}={value}" for name, value in options.items()),
+            env=env,
+            cwd=scratch,
+            feed="\n".join(lines),
+        )
+    except process.ToolError as error:
+        if "No solution found" not in error.output:
+            raise index.unreachable(error.output[-600:]) from None
+        raise InputError(
+            f"The Python packages cannot be resolved:\n{error.output[-1500:]}",
+            "Check `packages:`, `torch:` and `python:` in the matrix. Only wheels can be used.",
+        ) from None
+    packages: list[dict[str, Any]] = tomllib.loads(printed).get("packages", [])
+    return packages
+
+
+def _wheel(store: Store, facts: Facts, package: dict[str, Any]) -> Artifact:
+    wheels = package.get("wheels", [])
+    urls = [w.get("url") or Path(w["path"]).as_uri() for w in wheels]
+    names = [unquote(urlsplit(url).path.rpartition("/")[2]) for url in urls]
+    best = simple_index.best_wheel(
+        zip(names, range(len(names)), strict=True), facts.python, facts.arch
+    )
+    if best is None:
+        raise InputError(
+            f"{package['name']} {package.get('version')} has no wheel for Python {facts.python}.",
+            "Use another `python:` in the matrix.",
+        )
+    return listed_file(
+        store,
+        role="pypi",
+        name=package["name"],
+        version=package["version"],
+        file=names[best],
+        url=urls[best],
+        sha256=wheels[best].get("hashes", {}).get("sha256"),
+        size=wheels[best].get("size"),
+    )
+
+
+def listed_file(
+    store: Store,
+    *,
+    role: Role,
+    at: str = "",
+    name: str,
+    version: str,
+    file: str,
+    url: str,
+    sha256: str | None,
+    size: int | None,
+) -> Artifact:
+    """An index's entry as an artifact. The file is downloaded only if the entry says too little."""
+    size = size or (simple_index.size_of(url) if sha256 else None)
+    if not sha256 or not size:
+        sha256, size = fetch_unhashed(store, remote_for(role, at), url, sha256)
+    return Artifact(
+        name=name, version=version, file=file, sha256=sha256, size=size, role=role, at=at
+    )

@@ -1,0 +1,135 @@
+"""Makes a cell's lock, part by part, keeping every earlier answer whose question still stands."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from kernelkiln.common.errors import InputError
+from kernelkiln.common.files import key_of
+from kernelkiln.lock import conda, python, rocm_sdk, sources, torch
+from kernelkiln.lock.model import Lock, Part
+from kernelkiln.lock.needs import Needs, Side
+from kernelkiln.matrix.cell import Cell, host_arch
+from kernelkiln.matrix.compatibility import Compatibility
+from kernelkiln.remotes import addresses, registry
+from kernelkiln.remotes.addresses import Remote
+from kernelkiln.store.artifact import Artifact
+from kernelkiln.store.fetch import remote_for
+from kernelkiln.store.store import Store
+
+Asked = dict[str, Any]
+# A part's name, its question, and the way to answer that.
+Question = tuple[str, Asked, Callable[[], Part]]
+
+
+class Resolver:
+    def __init__(self, store: Store, cell: Cell, old: Lock | None) -> None:
+        self.store, self.cell = store, cell
+        self.old = old.parts if old else {}
+        self.parts: dict[str, Part] = {}
+
+    def first_change(self) -> str | None:
+        """The name of a part that the old lock does not answer. This needs no network."""
+        self.parts = {}
+        for name, asked, _ in self._questions():
+            if name not in self.old or self.old[name].asked != asked:
+                return name
+            self.parts[name] = self.old[name]
+        return next(iter(self.old.keys() - self.parts.keys()), None)
+
+    def resolve(self) -> Lock:
+        self.parts = {}
+        for name, asked, answer in self._questions():
+            stands = name in self.old and self.old[name].asked == asked
+            self.parts[name] = self.old[name] if stands else answer()
+        return Lock(format=1, cell=self.cell.id, arch=host_arch(), parts=self.parts)
+
+    def remotes(self) -> Iterator[Remote]:
+        """Those that a lock from nothing would ask, to be checked before any long download."""
+        cell = self.cell
+        yield from (addresses.conda_channel(), addresses.python_index())
+        if cell.has_torch and "torch" not in self.old:
+            yield remote_for(*torch.place_of(cell))
+        if cell.base and cell.needs_toolkit and "base" not in self.old:
+            yield remote_for("registry", registry.split_reference(cell.base)[0])
+
+    def _questions(self) -> Iterator[Question]:
+        """In order: a question may hang on the answers before it. The quick ones come first."""
+        cell, needs = self.cell, Needs()
+        if cell.base and cell.needs_toolkit:
+            yield "base", {"image": cell.base}, partial(self._base, cell.base)
+        if cell.has_torch:
+            asked = {"torch": cell.torch, "channel": cell.toolkit.channel, "python": cell.python}
+            yield "torch", asked, partial(self._torch, asked)
+        facts = cell.facts(self._torch_version())
+        for component in cell.components:
+            source = component.source(facts)
+            answer = partial(sources.pin, self.store, component, source)
+            yield f"source-{component.name}", sources.question(component, source), answer
+        for name, specs in (
+            ("tools", needs.tools()),
+            ("glibc", needs.glibc(facts)),
+            ("builder-conda", needs.conda(cell, facts, "builder")),
+            ("image-conda", needs.conda(cell, facts, "image")),
+        ):
+            yield name, {"specs": specs}, partial(self._conda, specs)
+        for side in ("image", "builder"):
+            asked_python: Asked = {"requirements": needs.python(cell, facts, side)}
+            asked_python |= {"python": cell.python, "torch": self._torch_version()}
+            yield f"{side}-python", asked_python, partial(self._python, side, asked_python)
+
+    def _torch_version(self) -> str | None:
+        return self.parts["torch"].version if "torch" in self.parts else None
+
+    def _base(self, reference: str) -> Part:
+        name, tag = registry.split_reference(reference)
+        image = registry.Repository(name).image(tag, host_arch())
+        layers = tuple(
+            Artifact(
+                name="layer", file=f"layer-{n}", sha256=sha, size=size, role="registry", at=name
+            )
+            for n, (sha, size) in enumerate(image.layers, start=1)
+        )
+        return Part(asked={"image": reference}, digest=image.digest, files=layers)
+
+    def _torch(self, asked: Asked) -> Part:
+        wheel = torch.choose_torch(self.store, self.cell)
+        if conflict := Compatibility().conflict(self.cell, wheel.version):
+            raise InputError(
+                f"{self.cell.id}: its torch is {wheel.version}. {conflict.reason}", conflict.remedy
+            )
+        return Part(asked=asked, version=wheel.version, files=(wheel,))
+
+    def _conda(self, specs: list[str]) -> Part:
+        return Part(asked={"specs": specs}, files=conda.solve(self.store.cache, specs, host_arch()))
+
+    def _python(self, side: Side, asked: Asked) -> Part:
+        store, cell = self.store, self.cell
+        requirements, given = list(asked["requirements"]), []
+        if cell.has_torch:
+            wheel = self.parts["torch"].files[0]
+            if wheel.role == "pypi":
+                requirements.append(f"torch=={wheel.version}")
+            else:
+                given = self._channel_files(side, wheel, requirements)
+        image = self.parts.get("image-python")
+        with store.cache.scratch(f"resolve-{key_of(cell.id, side)}") as scratch:
+            files = python.resolve(
+                store,
+                cell.facts(),
+                requirements,
+                given=given,
+                built_here=[component.recipe.distribution for component in cell.components],
+                prefer=image.files if image else (),
+                scratch=scratch,
+            )
+        return Part(asked=asked, files=files)
+
+    def _channel_files(self, side: Side, wheel: Artifact, wanted: list[str]) -> list[Artifact]:
+        # A nightly's triton vanishes with it, so files that were chosen for this torch are kept.
+        earlier = [p.files for p in (*self.old.values(), *self.parts.values()) if wheel in p.files]
+        known = [file for files in earlier for file in files]
+        return [
+            *torch.channel_files(self.store, self.cell, wheel, wanted, known),
+            *rocm_sdk.sdk_files(self.store, self.cell, wheel, compiler=side == "builder"),
+        ]

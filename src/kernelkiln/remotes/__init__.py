@@ -1,0 +1,1 @@
+"""Clients for the indexes, registries and repositories that inputs come from."""

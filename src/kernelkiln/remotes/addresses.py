@@ -1,0 +1,140 @@
+"""Turns the role of an index into its address, from the user's settings or the client's default."""
+
+import configparser
+import os
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from kernelkiln.common.errors import InputError, PrerequisiteError
+
+DOCKER_HUB = "docker.io"
+
+
+@dataclass(frozen=True)
+class Remote:
+    title: str
+    url: str
+    setting: str
+
+    def unreachable(self, reason: str) -> PrerequisiteError:
+        return PrerequisiteError(
+            f"Cannot reach {self.title} at {self.url}: {reason}.",
+            f"Check the network and any proxy, or name a mirror in {self.setting}.",
+        )
+
+
+def python_index() -> Remote:
+    from pypi_simple import PYPI_SIMPLE_ENDPOINT
+
+    url = _variable("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
+    url = url or _uv_index() or pip_setting("index-url") or PYPI_SIMPLE_ENDPOINT
+    return Remote("the Python index", url.rstrip("/"), "PIP_INDEX_URL, pip.conf or uv.toml")
+
+
+def conda_channel() -> Remote:
+    from rattler import Channel
+
+    alias = _variable("CONDA_CHANNEL_ALIAS", "MAMBA_CHANNEL_ALIAS")
+    url = f"{alias.rstrip('/')}/conda-forge" if alias else _condarc_channel()
+    url = url or Channel("conda-forge").base_url
+    return Remote("conda-forge", url.rstrip("/"), "CONDA_CHANNEL_ALIAS or .condarc")
+
+
+def torch_index(channel: str) -> Remote:
+    """`channel` is like `rocm6.3` or `nightly/cu132`."""
+    root = _variable("KILN_TORCH_INDEX") or "https://download.pytorch.org/whl"
+    return Remote("PyTorch's index", f"{root.rstrip('/')}/{channel}", "KILN_TORCH_INDEX")
+
+
+def amd_index() -> Remote:
+    url = _variable("KILN_AMD_INDEX") or "https://stable.repo.amd.com/rocm/whl-next"
+    return Remote("AMD's index", url.rstrip("/"), "KILN_AMD_INDEX")
+
+
+def registry(host: str) -> Remote:
+    if host == DOCKER_HUB:
+        host = _variable("KILN_REGISTRY") or "registry-1.docker.io"
+    if "://" not in host:
+        # Like Docker, expect TLS everywhere but on this machine.
+        local = host.split("/")[0].rsplit(":", 1)[0] in ("localhost", "127.0.0.1", "[::1]")
+        host = f"{'http' if local else 'https'}://{host}"
+    return Remote("the image registry", host.rstrip("/"), "KILN_REGISTRY or the matrix's `base:`")
+
+
+def certificates() -> str | None:
+    """The CA bundle that a site's TLS proxy needs, if the user has named one."""
+    return _variable("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE", "PIP_CERT") or pip_setting("cert")
+
+
+def pip_setting(name: str) -> str | None:
+    if os.environ.get("PIP_CONFIG_FILE") == os.devnull:
+        return None
+    files = [*reversed(list(_config_files("pip/pip.conf")))]
+    files[-1:-1] = [Path("/etc/pip.conf"), Path.home() / ".pip/pip.conf"]
+    parser = configparser.RawConfigParser(strict=False)
+    for path in (*files, Path(os.environ.get("PIP_CONFIG_FILE", ""))):
+        try:
+            parser.read(path, encoding="utf-8-sig")
+        except (configparser.Error, UnicodeError):
+            raise _unreadable(path) from None
+    spellings = (name, name.replace("-", "_"))
+    found = (parser.get(s, n, fallback=None) for s in ("install", "global") for n in spellings)
+    return next((value for value in found if value), None)
+
+
+def _variable(*names: str) -> str | None:
+    return next((os.environ[name] for name in names if os.environ.get(name)), None)
+
+
+def _config_files(name: str) -> Iterator[Path]:
+    """From the most to the least binding."""
+    yield Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / name
+    for folder in (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":"):
+        yield Path(folder) / name
+
+
+def _unreadable(path: Path) -> InputError:
+    return InputError(f"{path}: cannot be parsed.", "Fix it: kiln reads index addresses from it.")
+
+
+def _settings(names: list[Path | str | None], parse: Any) -> Iterator[dict[str, Any]]:
+    for path in (Path(name) for name in names if name and os.path.isfile(name)):
+        try:
+            yield dict(parse(path.read_text(encoding="utf-8-sig")) or {})
+        except PermissionError:
+            continue
+        except (ValueError, TypeError, yaml.YAMLError):
+            raise _unreadable(path) from None
+
+
+def _uv_index() -> str | None:
+    files = [
+        _variable("UV_CONFIG_FILE"),
+        "uv.toml",
+        *_config_files("uv/uv.toml"),
+        "/etc/uv/uv.toml",
+    ]
+    for settings in _settings(files, tomllib.loads):
+        urls = [index.get("url") for index in settings.get("index", []) if index.get("default")]
+        urls += [settings.get("index-url"), settings.get("pip", {}).get("index-url")]
+        if url := next(filter(None, urls), None):
+            return str(url)
+    return None
+
+
+def _condarc_channel() -> str | None:
+    home = Path.home()
+    files = [_variable("CONDARC"), home / ".mambarc", home / ".condarc", home / ".conda/.condarc"]
+    files += [*_config_files("conda/.condarc"), "/etc/conda/.condarc", "/etc/conda/condarc"]
+    for settings in _settings(files, yaml.safe_load):
+        if mirrors := (settings.get("mirrored_channels") or {}).get("conda-forge"):
+            return str(mirrors[0])
+        custom = (settings.get("custom_channels") or {}).get("conda-forge")
+        if root := custom or settings.get("channel_alias"):
+            return f"{str(root).rstrip('/')}/conda-forge"
+    return None

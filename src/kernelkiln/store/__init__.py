@@ -1,0 +1,1 @@
+"""The store: every locked input, kept under its SHA-256."""
