@@ -1,0 +1,85 @@
+"""Apptainer: the site's own if there is one, else the pinned one in the cache."""
+
+import csv
+import io
+import os
+import shutil
+import signal
+import subprocess
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from kernelkiln.common import process
+from kernelkiln.engines.engine import TICK, Mount
+from kernelkiln.engines.toolbox import Toolbox
+
+_ISOLATED = ("--containall", "--no-mount", "bind-paths,hostfs", "--net", "--network", "none")
+
+
+class Apptainer:
+    name = "apptainer"
+
+    def __init__(self, toolbox: Toolbox) -> None:
+        self._toolbox = toolbox
+        self._installed = shutil.which("apptainer")
+
+    def _exec(self) -> list[str]:
+        program = self._installed or str(self._toolbox.bin / "apptainer")
+        # As root it would ask for every capability, which root in a sandbox may not have.
+        return [program, "exec", "--no-eval", *(["--no-privs"] if os.geteuid() == 0 else [])]
+
+    def _environment(self, *, keep_settings: bool = False) -> dict[str, str]:
+        return self._toolbox.environment(own_tools=not self._installed, keep_settings=keep_settings)
+
+    def open_image(self, sif: Path) -> Path:
+        try:
+            process.run(*self._exec(), "--containall", sif, "true", env=self._environment())
+        except process.ToolError:
+            return self._toolbox.extracted(sif)
+        return sif
+
+    def run(
+        self,
+        root: Path,
+        command: Sequence[str],
+        mounts: Sequence[Mount],
+        log: BinaryIO,
+        tick: Callable[[], None],
+    ) -> int:
+        binds = [word for mount in mounts for word in ("--mount", _mount_option(mount))]
+        child = subprocess.Popen(
+            [*self._exec(), *_ISOLATED, "--pwd", "/", *binds, str(root), *command],
+            env=self._environment(),
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+        try:
+            while True:
+                with suppress(subprocess.TimeoutExpired):
+                    return child.wait(TICK)
+                tick()
+        finally:
+            if child.poll() is None:
+                os.killpg(child.pid, signal.SIGKILL)
+                child.wait()
+
+    def for_a_person(self, sif: Path, command: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+        """The command line and environment that run in the image with the host's files and GPUs."""
+        env = self._environment(keep_settings=True)
+        for name in ("PYTHONPATH", "PYTHONHOME"):  # the host's packages would shadow the image's
+            env.pop(name, None)
+        # ROCm needs no option: /dev is shared, and the image has its own libraries.
+        options = ["--nv"] if Path("/dev/nvidiactl").exists() else []
+        return [*self._exec(), *options, str(self.open_image(sif)), *command], env
+
+
+def _mount_option(mount: Mount) -> str:
+    """Apptainer reads this as CSV, so a path may hold commas and colons."""
+    fields = ["type=bind", f"src={mount.source}", f"dst={mount.target}"]
+    text = io.StringIO()
+    csv.writer(text, lineterminator="").writerow(fields + ([] if mount.writable else ["ro"]))
+    return text.getvalue()

@@ -1,0 +1,76 @@
+"""What every stage after locking works with."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from kernelkiln.common import data
+from kernelkiln.common.cache import Cache
+from kernelkiln.common.files import key_of
+from kernelkiln.engines.choose import choose_engine
+from kernelkiln.engines.engine import Engine, Mount
+from kernelkiln.engines.job import run_job
+from kernelkiln.engines.toolbox import Toolbox
+from kernelkiln.lock.model import Lock
+from kernelkiln.lock.needs import Side
+from kernelkiln.matrix.cell import Cell
+from kernelkiln.rootfs import assemble
+from kernelkiln.rootfs.unpack import PREFIX
+from kernelkiln.store.store import Store
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Workshop:
+    store: Store
+    cell: Cell
+    lock: Lock
+    logs: Path
+    engine_name: str | None = None
+    jobs: int | None = None
+
+    @property
+    def cache(self) -> Cache:
+        return self.store.cache
+
+    @cached_property
+    def toolbox(self) -> Toolbox:
+        return Toolbox(self.store, lambda: self.lock.files("tools"), offline=True)
+
+    @cached_property
+    def engine(self) -> Engine:
+        """Chosen on first use, so that a build with nothing to do needs none."""
+        return choose_engine(self.engine_name, self.toolbox)
+
+    def root_key(self, side: Side, definition: str) -> str:
+        code = data.code_key("rootfs", "store/archives.py", "inside/prepare.py")
+        return key_of(self.lock.key(*assemble.parts_of(self.lock, side)), definition, code)
+
+    def prepare(self, root: Path, side: Side, *, with_sources: bool = True) -> None:
+        """Do, in a container, the part of making a root that needs its own Python."""
+        with self.cache.scratch(f"prepare-{root.parent.name}-{root.name}") as work:
+            sources = (
+                assemble.copy_sources(self.store, self.lock, side, work) if with_sources else []
+            )
+            if not sources and side == "builder":
+                return
+            spec = {
+                "sources": sources,
+                "env": {"ROCM_SDK_TARGET_FAMILY": self.cell.targets[0]},
+                "bytecode": side == "image",
+                "jobs": self.jobs or min(cores(), 8),
+            }
+            run_job(
+                self.engine,
+                root,
+                "prepare",
+                spec,
+                work=work,
+                log=self.logs / f"{side}.log",
+                title=f"Preparing the {side}",
+                mounts=[Mount(root / PREFIX[1:], PREFIX, writable=True)],
+            )

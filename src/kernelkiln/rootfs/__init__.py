@@ -1,0 +1,1 @@
+"""Root file systems, assembled from the store with no engine and no root."""
