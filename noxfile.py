@@ -1,0 +1,61 @@
+"""One session for each cell and task. The work is all in src/kernelkiln."""
+
+import os
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import nox
+
+ROOT = Path(__file__).resolve().parent
+
+# A nox that the user installed lacks this checkout's kernelkiln, so the launcher takes over.
+_found = find_spec("kernelkiln")
+if not (_found and _found.origin and Path(_found.origin).resolve().is_relative_to(ROOT / "src")):
+    os.execv(sys.executable, [sys.executable, str(ROOT / "nox"), *sys.argv[1:]])
+
+from kernelkiln.cli.sessions import cell_parameters, run_for_cell, run_kiln  # noqa: E402
+
+nox.options.default_venv_backend = "none"
+each_cell = nox.parametrize("cell", cell_parameters())
+
+
+@nox.session(default=False)
+def quickstart(session: nox.Session) -> None:
+    """Run the whole pipeline on a small real CUDA cell."""
+    run_kiln(session, "build", "quickstart")
+
+
+@nox.session(default=False)
+@each_cell
+def build(session: nox.Session, cell: str) -> None:
+    """Take one cell from lock to smoke test."""
+    run_for_cell(session, "build", cell)
+
+
+@nox.session(default=False)
+@each_cell
+def lock(session: nox.Session, cell: str) -> None:
+    """Pin one cell's inputs; `-- --update` moves them forward."""
+    run_for_cell(session, "lock", cell)
+
+
+@nox.session(default=False)
+@each_cell
+def smoke(session: nox.Session, cell: str) -> None:
+    """Test one cell's image again."""
+    run_for_cell(session, "smoke", cell)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Run ruff on all code, and strict mypy on the source."""
+    session.run(sys.executable, "-m", "ruff", "check", ".")
+    session.run(sys.executable, "-m", "ruff", "format", "--check", ".")
+    session.run(sys.executable, "-m", "mypy")
+
+
+@nox.session(default=False)
+def tests(session: nox.Session) -> None:
+    """Run the tests; arguments after `--` go to pytest."""
+    session.run(sys.executable, "-m", "pytest", *session.posargs)

@@ -1,0 +1,46 @@
+"""The `kiln` command."""
+
+import json
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from kernelkiln.cli.parser import parse
+from kernelkiln.common import console
+from kernelkiln.common.errors import DiskFullError, KilnError, PrerequisiteError, means_full_disk
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = parse(sys.argv[1:] if arguments is None else arguments)
+    # A scheduler's time limit gets the same tidy stop as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        from kernelkiln.cli import commands  # slow to load, so not before --help
+
+        status: int = getattr(commands, f"run_{options.command}")(options)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        console.say("Stopped. The same command continues from here.")
+        return 130
+    except BrokenPipeError:  # as in `kiln list | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (KilnError, OSError) as cause:
+        error = _worded(cause)
+        console.say(f"error: {error}")
+        if getattr(options, "json", False):
+            print(json.dumps({"error": error.problem, "remedy": error.remedy}, indent=2))
+        return error.exit_status
+    return status
+
+
+def _worded(error: KilnError | OSError) -> KilnError:
+    if isinstance(error, KilnError):
+        return error
+    if means_full_disk(error):
+        return DiskFullError(error.filename or "the cache or the working folder")
+    return PrerequisiteError(
+        f"{error.filename}: {error.strerror}." if error.filename else str(error),
+        "Check that you can write to the working folder and to the cache (KILN_CACHE).",
+    )

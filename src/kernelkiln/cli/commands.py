@@ -1,0 +1,164 @@
+"""One function for each command. Each returns the exit status."""
+
+import json
+import signal
+import subprocess
+from argparse import Namespace
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+
+from kernelkiln.cli import views
+from kernelkiln.common import console, data
+from kernelkiln.common.cache import Cache
+from kernelkiln.common.errors import InputError
+from kernelkiln.lock.locking import existing_path, lock_cell
+from kernelkiln.matrix.catalog import find_cell, load_cells
+from kernelkiln.matrix.cell import Cell
+from kernelkiln.pipeline import gc, use_image
+from kernelkiln.pipeline.build import BuildError, build
+from kernelkiln.pipeline.plan import plan
+from kernelkiln.pipeline.results import Manifest, Results
+from kernelkiln.store.store import Store
+
+
+def _show(options: Namespace, value: object, text: str) -> int:
+    print(json.dumps(value, indent=2) if options.json else text)
+    return 0
+
+
+def _cell(options: Namespace) -> Cell:
+    return find_cell(options.cell, options.matrix)
+
+
+def _subject(options: Namespace) -> Cell | Path:
+    if bool(options.cell) == bool(options.image):
+        raise InputError(f"`kiln {options.command}` takes either a cell or --image.", "Give one.")
+    return Path(options.image) if options.image else _cell(options)
+
+
+def _state(cell: Cell) -> str:
+    manifest = Results(cell).read()
+    if manifest is None:
+        return "locked" if existing_path(cell) else "new"
+    statuses = {level["status"] for level in manifest["evidence"].values()}
+    if manifest["failed"] or "failed" in statuses:
+        return "failed"
+    return "tested" if "passed" in statuses else "image" if manifest["image"] else "wheels"
+
+
+def run_list(options: Namespace) -> int:
+    rows = [
+        {
+            "id": cell.id,
+            "state": _state(cell),
+            "components": [component.name for component in cell.components],
+            "slug": cell.slug,
+            "matrix": data.shown(cell.matrix),
+        }
+        for cell in load_cells(options.matrix)
+    ]
+    lines = [(row["id"], row["state"], " ".join(row["components"])) for row in rows]
+    return _show(options, rows, views.table([("CELL", "STATE", "COMPONENTS"), *lines]))
+
+
+def run_plan(options: Namespace) -> int:
+    planned = plan(_cell(options))
+    return _show(options, planned, views.plan(planned))
+
+
+def _show_lock(options: Namespace, cell: Cell, *, update: bool, verb: str) -> int:
+    store = Store(Cache.from_environment())
+    with store.cache.in_use():
+        lock = lock_cell(store, cell, update=update, amend=True)
+    sizes = {file.sha256: file.size for file in lock.files()}
+    path = data.shown(existing_path(cell) or Path())
+    facts = {
+        "id": cell.id,
+        "lock": path,
+        "torch": lock.torch,
+        "files": len(sizes),
+        "bytes": sum(sizes.values()),
+    }
+    torch = f", torch {lock.torch}" if lock.torch else ""
+    return _show(
+        options,
+        facts,
+        f"{path} {verb} {len(sizes)} files, {console.size(sum(sizes.values()))}{torch}.",
+    )
+
+
+def run_lock(options: Namespace) -> int:
+    return _show_lock(options, _cell(options), update=options.update, verb="names")
+
+
+def run_fetch(options: Namespace) -> int:
+    cell = _cell(options)
+    build(cell, until="fetch")
+    return _show_lock(options, cell, update=False, verb="is in the store:")
+
+
+def _report(options: Namespace, subject: Cell | Path, work: Callable[[], Manifest]) -> int:
+    """A failed build still shows what it kept."""
+    failure = None
+    try:
+        manifest = work()
+    except BuildError as error:
+        manifest, failure = error.manifest, error
+    folder = Results(subject).folder if isinstance(subject, Cell) else None
+    _show(options, manifest, views.summary(manifest, folder))
+    if failure:
+        console.say(f"error: {failure}")
+    return failure.exit_status if failure else 0
+
+
+def run_build(options: Namespace) -> int:
+    cell = _cell(options)
+    settings = {
+        name: getattr(options, name) for name in ("engine", "offline", "until", "jobs", "trial")
+    }
+    return _report(options, cell, lambda: build(cell, **settings))
+
+
+def run_smoke(options: Namespace) -> int:
+    subject = _subject(options)
+    return _report(options, subject, lambda: use_image.smoke(subject, engine=options.engine))
+
+
+def run_exec(options: Namespace) -> int:
+    if not options.words:
+        raise InputError(
+            "`kiln exec` needs a command after `--`.", "Like: kiln exec quickstart -- python -V"
+        )
+    subject = _subject(options)
+    with Cache.from_environment().in_use():
+        command, env = use_image.command_in(subject, options.words)
+        child = subprocess.Popen(command, env=env)
+        # The terminal sends Ctrl-C to the command too, which may well carry on.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, lambda number, _: child.send_signal(number))
+        status = child.wait()
+    return status if status >= 0 else 128 - status
+
+
+def run_doctor(options: Namespace) -> int:
+    from kernelkiln.pipeline.doctor import examine
+
+    findings = examine(offline=options.offline)
+    ok = all(finding.status != "problem" for finding in findings)
+    text = views.table([(f.status, f.check, f.detail) for f in findings])
+    _show(options, {"ok": ok, "checks": [asdict(finding) for finding in findings]}, text)
+    return 0 if ok else 2
+
+
+def run_gc(options: Namespace) -> int:
+    cache = Cache.from_environment()
+    sizes = gc.collect(
+        cache, compiled=options.compiled, store=options.store, dry_run=options.dry_run
+    )
+    total = (
+        f"{'Would remove' if options.dry_run else 'Removed'} {console.size(sum(sizes.values()))}"
+    )
+    rows = views.table([(f"  {kind}", console.size(size)) for kind, size in sizes.items()])
+    value = {"dry_run": options.dry_run, "bytes": sum(sizes.values()), "kinds": sizes}
+    return _show(options, value, f"{total} from {cache.root}\n{rows}".strip())

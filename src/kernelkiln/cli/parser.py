@@ -1,0 +1,92 @@
+"""The command line's grammar."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from kernelkiln.pipeline.stages import STAGES
+
+_CELL = "an id such as 'rocm=6.3, target=gfx90a', or quickstart"
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
+    return int(text)
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="kiln",
+        description="Compile GPU training extensions into wheels and Apptainer images.",
+        epilog="Exit status: 0 success, 1 a build or check failed, 2 bad input or a missing "
+        "prerequisite. KILN_CACHE moves the cache.",
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="print kiln's version")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(
+        name: str, text: str, cell: str = "", *, json: bool = True
+    ) -> argparse.ArgumentParser:
+        each = commands.add_parser(name, help=text, description=text)
+        if cell:
+            each.add_argument("cell", metavar="CELL", nargs=cell, help=_CELL)
+        if cell or name == "list":
+            each.add_argument("--matrix", type=Path, metavar="PATH", help="use only this matrix")
+        if cell == "*":
+            each.add_argument("--image", type=Path, metavar="SIF", help="in place of a cell")
+        if name in ("build", "smoke"):
+            each.add_argument(
+                "--engine",
+                choices=("docker", "apptainer"),
+                help="default: Docker if its daemon answers, else Apptainer",
+            )
+        if json:
+            each.add_argument("--json", action="store_true", help="print one JSON document")
+        return each
+
+    command("list", "show the cells and their state")
+    command("plan", "show what a build would do; needs no network, lock or engine", "+")
+    lock = command("lock", "pin a cell's inputs, keeping the pins that still fit", "+")
+    lock.add_argument("--update", action="store_true", help="move all pins forward")
+    command("fetch", "download all that a cell's lock names", "+")
+    build = command("build", "make a cell's wheels and image, and test them", "+")
+    build.add_argument("--offline", action="store_true", help="use only the store")
+    build.add_argument("--until", choices=STAGES, default=STAGES[-1], help="the last stage to run")
+    build.add_argument("--jobs", type=_positive, metavar="N", help="default: by cores and memory")
+    build.add_argument(
+        "--trial",
+        action=argparse.BooleanOptionalAction,
+        help="try sample files and an image first (default: before a long compile)",
+    )
+    command("smoke", "test an image again", "*")
+    run = command("exec", "run a command in an image", "*", json=False)
+    run.usage = "kiln exec [CELL | --image SIF] [--matrix PATH] -- COMMAND..."
+    doctor = command("doctor", "check this host")
+    doctor.add_argument("--offline", action="store_true", help="leave out the network checks")
+    gc = command("gc", "free the cache of all that takes only minutes to make again")
+    gc.add_argument("--compiled", action="store_true", help="also compiled wheels and objects")
+    gc.add_argument("--store", action="store_true", help="also downloads, vanished nightlies too")
+    gc.add_argument("--dry-run", action="store_true", help="only say what would go")
+    return parser
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"kiln {version('kernelkiln')}")
+        parser.exit()
+
+
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    words, rest = list(arguments), []
+    # Split here: argparse would take options, and a second `--`, out of the user's command.
+    if words[:1] == ["exec"] and "--" in words:
+        cut = words.index("--")
+        words, rest = words[:cut], words[cut + 1 :]
+    options = make_parser().parse_args(words)
+    options.words = rest
+    if "cell" in options:
+        options.cell = " ".join(options.cell)  # an id typed without quotes
+    return options

@@ -1,0 +1,1 @@
+"""The runtime image: torch and the wheels in a SIF."""

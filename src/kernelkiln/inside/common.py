@@ -1,0 +1,27 @@
+"""The paths that are the same in every container, and how a task fails."""
+
+import shlex
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+WORK = Path("/kiln/work")
+PREFIX = Path("/opt/env")
+ENGINE_VARIABLES = ("HOSTNAME", "LD_LIBRARY_PATH", "TERM", "PS1", "PROMPT_COMMAND", "SHLVL", "_")
+
+
+class TaskError(Exception):
+    """A failure whose message says it all."""
+
+
+def run(
+    command: Sequence[str], env: Mapping[str, str] | None = None, cwd: Path | None = None
+) -> None:
+    """Run a command that prints its own errors."""
+    print("+", shlex.join(command), flush=True)
+    try:
+        status = subprocess.run(command, env=env, cwd=cwd).returncode
+    except FileNotFoundError:
+        raise TaskError(f"{command[0]} is not in the container.") from None
+    if status != 0:
+        raise SystemExit(f"{command[0]} ended with status {status}")

@@ -1,0 +1,1 @@
+"""Compiles one component in the builder image."""

@@ -1,0 +1,140 @@
+"""Checks a built wheel against its recipe, then strips, labels and packs it anew."""
+
+import base64
+import csv
+import hashlib
+import io
+import platform
+import re
+import shutil
+import subprocess
+import time
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from ..common import TaskError
+
+# For each manylinux glibc, the newest libstdc++ symbol versions that it allows.
+_LIBSTDCXX = {
+    17: {"GLIBCXX": (3, 4, 19), "CXXABI": (1, 3, 7)},
+    24: {"GLIBCXX": (3, 4, 22), "CXXABI": (1, 3, 10)},
+    27: {"GLIBCXX": (3, 4, 24), "CXXABI": (1, 3, 11)},
+    31: {"GLIBCXX": (3, 4, 28), "CXXABI": (1, 3, 12)},
+    34: {"GLIBCXX": (3, 4, 29), "CXXABI": (1, 3, 13)},
+    35: {"GLIBCXX": (3, 4, 30), "CXXABI": (1, 3, 13)},
+    39: {"GLIBCXX": (3, 4, 33), "CXXABI": (1, 3, 15)},
+}
+
+
+def unpack(wheel: Path, tree: Path) -> Path:
+    with zipfile.ZipFile(wheel) as archive:
+        for member in archive.infolist():
+            path = Path(archive.extract(member, tree))
+            if path.is_file():
+                path.chmod(0o755 if member.external_attr >> 16 & 0o111 else 0o644)
+    return tree
+
+
+def compiled_modules(tree: Path) -> dict[str, Path]:
+    names = {
+        path: path.relative_to(tree).with_name(path.name.split(".")[0])
+        for path in tree.rglob("*.so")
+    }
+    return {".".join(name.parts): path for path, name in sorted(names.items())}
+
+
+def check(tree: Path, spec: dict[str, Any]) -> None:
+    """Upstream builds skip what they cannot compile, and still succeed."""
+    found = compiled_modules(tree)
+    if not found and not spec["pure_python"]:
+        raise TaskError(
+            "the build yielded no compiled module.\n"
+            "  Its switches were ignored: check that the recipe suits this source."
+        )
+    if missing := [name for name in spec["modules"] if name not in found]:
+        raise TaskError(
+            f"the wheel lacks {', '.join(missing)}.\n"
+            "  The component's own build skipped it; the log may say why."
+        )
+    for name, text in spec["wheel_has"].items():
+        if not (tree / name).is_file() or text not in (tree / name).read_text(errors="replace"):
+            raise TaskError(f"the wheel's {name} does not say {text}, as the recipe requires.")
+
+
+def platform_tag(symbols: str, arch: str) -> str:
+    """The oldest manylinux that has every symbol version in `readelf -V`'s output."""
+    newest: dict[str, tuple[int, ...]] = {}
+    for library, text in re.findall(r"Name: (GLIBC|GLIBCXX|CXXABI)_(\d[\d.]*)", symbols):
+        newest[library] = max(newest.get(library, ()), tuple(map(int, text.split("."))))
+    glibc = newest.pop("GLIBC", (2, 0))[1]
+    for minor, limits in _LIBSTDCXX.items():
+        if all(version <= limits[library] for library, version in newest.items()):
+            return f"manylinux_2_{max(minor, glibc)}_{arch}"
+    return f"linux_{arch}"
+
+
+def relabelled(metadata: str, label: str, torch: str | None) -> tuple[str, str, str]:
+    """Return the project's name, its new version, and METADATA with that and the torch pin."""
+    head, gap, description = metadata.partition("\n\n")
+    fields = dict(re.findall(r"^(Name|Version): (.*)$", head, re.MULTILINE))
+    version = f"{fields['Version'].partition('+')[0]}+{label}"
+    head = re.sub(r"^Version: .*$", f"Version: {version}", head.rstrip("\n"), flags=re.MULTILINE)
+    if torch:
+        head = re.sub(r"\nRequires-Dist: torch(?![\w.-])[^;\n]*$", "", head, flags=re.MULTILINE)
+        head += f"\nRequires-Dist: torch=={torch}"
+    return fields["Name"], version, head + (gap or "\n") + description
+
+
+def finish(tree: Path, folder: Path, spec: dict[str, Any]) -> dict[str, Any]:
+    modules = compiled_modules(tree)
+    info = next(tree.glob("*.dist-info"))
+    name, version, metadata = relabelled(
+        (info / "METADATA").read_text(), spec["label"], spec["torch"]
+    )
+    (info / "METADATA").write_text(metadata)
+    lines = (info / "WHEEL").read_text().splitlines()
+    python, abi, system = [line[5:] for line in lines if line.startswith("Tag: ")][-1].split("-")
+    if modules:
+        # Symbol tables hold nvcc's temporary file names, which differ in each run.
+        subprocess.run(["strip", "--strip-unneeded", *modules.values()], check=True)
+        symbols = subprocess.check_output(["readelf", "-V", "-W", *modules.values()], text=True)
+        system = platform_tag(symbols, platform.machine())
+    tag = f"{python}-{abi}-{system}"
+    kept = [line for line in lines if line and not line.startswith(("Tag: ", "Build: "))]
+    (info / "WHEEL").write_text("\n".join([*kept, f"Tag: {tag}", ""]))
+    stem = f"{re.sub(r'[-_.]+', '_', name).lower()}-{version}"
+    for data in tree.glob("*.data"):
+        data.rename(tree / f"{stem}.data")
+    info = info.rename(tree / f"{stem}.dist-info")
+    folder.mkdir()
+    _pack(tree, info, folder / f"{stem}-{tag}.whl", spec["epoch"])
+    return {
+        "file": f"{stem}-{tag}.whl",
+        "name": name,
+        "version": version,
+        "modules": list(modules),
+        "requires": re.findall(
+            r"^Requires-Dist: (.*)$", metadata.partition("\n\n")[0], re.MULTILINE
+        ),
+    }
+
+
+def _pack(tree: Path, info: Path, wheel: Path, epoch: int) -> None:
+    record = info / "RECORD"
+    files = [path for path in tree.rglob("*") if path.is_file() and path != record]
+    files.sort(key=lambda path: (path.is_relative_to(info), path))
+    rows = io.StringIO()
+    for path in files:
+        digest = base64.urlsafe_b64encode(hashlib.sha256(path.read_bytes()).digest()).rstrip(b"=")
+        row = (path.relative_to(tree), f"sha256={digest.decode()}", path.stat().st_size)
+        csv.writer(rows, lineterminator="\n").writerow(row)
+    record.write_text(f"{rows.getvalue()}{record.relative_to(tree)},,\n")
+    with zipfile.ZipFile(wheel, "w") as archive:
+        for path in (*files, record):
+            member = zipfile.ZipInfo(str(path.relative_to(tree)), time.gmtime(epoch)[:6])
+            member.external_attr = path.stat().st_mode << 16
+            member.compress_type = zipfile.ZIP_DEFLATED
+            member.file_size = path.stat().st_size
+            with path.open("rb") as source, archive.open(member, "w") as target:
+                shutil.copyfileobj(source, target, 1 << 20)

@@ -1,0 +1,38 @@
+"""The first process in every container: `start.py TASK` runs the `main` of that module."""
+
+import importlib
+import json
+import os
+import sys
+import threading
+from pathlib import Path
+
+
+def exit_with_kiln(lifeline: Path) -> None:
+    """kiln holds the pipe open. This process's exit ends all others in the container."""
+    pipe = os.open(lifeline, os.O_RDONLY | os.O_NONBLOCK)
+    os.set_blocking(pipe, True)
+    os.read(pipe, 1)
+    os._exit(1)
+
+
+def main() -> None:
+    sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+    common = importlib.import_module("inside.common")
+    threading.Thread(target=exit_with_kiln, args=(common.WORK / "lifeline",), daemon=True).start()
+    (common.WORK / "started").touch()
+    os.umask(0o022)
+    # Each engine sets variables of its own, which must not reach what is built.
+    for name in list(os.environ):
+        if name.startswith(("APPTAINER", "SINGULARITY")) or name in common.ENGINE_VARIABLES:
+            del os.environ[name]
+    os.environ.update(HOME="/tmp", USER="kiln", PYTHONHASHSEED="0", PYTHONUNBUFFERED="1")
+    spec = json.loads((common.WORK / "job.json").read_text())
+    try:
+        importlib.import_module(f"inside.{sys.argv[1]}").main(spec)
+    except common.TaskError as error:
+        sys.exit(f"kiln: error: {error}")
+
+
+if __name__ == "__main__":
+    main()

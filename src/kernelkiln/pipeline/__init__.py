@@ -1,0 +1,1 @@
+"""The stages chained together, and the results that they leave in dist/."""

@@ -1,0 +1,181 @@
+"""Takes a cell through the stages. Each is skipped when its result is in the cache."""
+
+from collections.abc import Sequence
+
+from kernelkiln.common import console
+from kernelkiln.common.cache import Cache
+from kernelkiln.common.errors import InputError, KilnError, PrerequisiteError, suggest
+from kernelkiln.engines.choose import choose_engine
+from kernelkiln.engines.toolbox import Toolbox
+from kernelkiln.engines.workshop import Workshop
+from kernelkiln.image.image import build_image, image_key
+from kernelkiln.lock.locking import default_tools, fetch_locked, lock_cell
+from kernelkiln.matrix.cell import Cell
+from kernelkiln.matrix.compatibility import Compatibility
+from kernelkiln.pipeline import forecast
+from kernelkiln.pipeline.results import Manifest, Results
+from kernelkiln.pipeline.stages import STAGES
+from kernelkiln.smoke import levels
+from kernelkiln.store.store import Store
+from kernelkiln.wheels.builder import builder_root
+from kernelkiln.wheels.compile import Wheel, build_wheel, try_out, wheel_key
+from kernelkiln.wheels.sources import Prepared, prepare_source
+
+LONG_COMPILE = 20 * 60  # seconds, from which a trial comes first
+
+
+class BuildError(KilnError):
+    """A compile or a smoke level failed. The manifest says what was kept."""
+
+    def __init__(self, errors: Sequence[KilnError], manifest: Manifest) -> None:
+        super().__init__("\n".join(map(str, errors)))
+        self.manifest = manifest
+
+
+def build(
+    cell: Cell,
+    *,
+    engine: str | None = None,
+    offline: bool = False,
+    until: str = "smoke",
+    jobs: int | None = None,
+    trial: bool | None = None,
+) -> Manifest:
+    """Build a cell into dist/ under the working folder, and return its manifest."""
+    if until not in STAGES:
+        raise InputError(f"Unknown stage '{until}'.", suggest(until, STAGES))
+    stages = STAGES[: STAGES.index(until) + 1]
+    store, results = Store(Cache.from_environment()), Results(cell)
+    for unknown in Compatibility().unknowns(cell):
+        console.warn(unknown)
+    with store.cache.in_use():
+        if engine:  # a stopped engine is reported now, not after the download
+            choose_engine(engine, Toolbox(store, lambda: default_tools(store)))
+        lock = lock_cell(store, cell, offline=offline)
+        shop = Workshop(
+            store=store, cell=cell, lock=lock, logs=results.logs, engine_name=engine, jobs=jobs
+        )
+        if "fetch" in stages:
+            forecast.announce_space(shop, stages)
+            fetch_locked(store, cell, lock, offline=offline)
+        if "builder" not in stages:
+            return results.blank(lock)
+        with results.owned():
+            sources = _prepare_all(shop)
+            if until == "builder":
+                builder_root(shop)
+                return results.blank(lock)
+            counts = _look_ahead(shop, sources, trial, with_image="image" in stages)
+            wheels, manifest = _wheels(shop, sources, counts, results)
+            if "image" in stages:
+                _image(shop, wheels, manifest, results)
+            if "smoke" in stages and manifest.get("tested_by") != levels.tests_key():
+                record_evidence(
+                    levels.run_levels(shop.cache, shop.engine, results.image, shop.logs),
+                    manifest,
+                    results,
+                )
+            return manifest
+
+
+def _prepare_all(shop: Workshop) -> list[Prepared]:
+    """Check every recipe against its source, and report all the mismatches together."""
+    sources, errors = [], []
+    for component in shop.cell.components:
+        try:
+            sources.append(prepare_source(shop, component))
+        except KilnError as error:
+            if error.exit_status != KilnError.exit_status:
+                raise
+            errors.append(error)
+    if errors:
+        raise KilnError("\n".join(map(str, errors)))
+    return sources
+
+
+def _look_ahead(
+    shop: Workshop, sources: list[Prepared], trial: bool | None, *, with_image: bool
+) -> dict[str, int]:
+    """Estimate the compile, and try a long one in small first. Return each one's file count."""
+    pending = [s for s in sources if not shop.cache.has("wheels", wheel_key(shop, s))]
+    seconds = forecast.compile_seconds(shop, pending, {})
+    if seconds:
+        console.say(f"Compiling should take about {console.duration(seconds)}, by the recipes.")
+    if not pending or not (seconds >= LONG_COMPILE if trial is None else trial):
+        return {}
+    trials = {source.component.name: try_out(shop, source) for source in pending}
+    if with_image:
+        _try_image(shop)
+    sampled = {name: commands.projected_seconds() for name, commands in trials.items()}
+    counts = {name: len(commands.entries) for name, commands in trials.items()}
+    estimate = console.duration(forecast.compile_seconds(shop, pending, sampled))
+    console.say(
+        f"The trial passed. Compiling {sum(counts.values())} files should take about {estimate}."
+    )
+    return counts
+
+
+def _try_image(shop: Workshop) -> None:
+    """An image with all but the wheels, which must pack, start and train."""
+    sif = build_image(shop, []).path
+    try:
+        evidence = levels.run_levels(shop.cache, shop.engine, sif, shop.logs / "trial")
+    finally:
+        shop.toolbox.forget(sif)
+        shop.cache.discard("images", image_key(shop, []))
+    if failure := levels.failure_of(evidence):
+        raise KilnError(f"The trial image does not work. {failure.problem}", failure.remedy)
+
+
+def _wheels(
+    shop: Workshop, sources: list[Prepared], counts: dict[str, int], results: Results
+) -> tuple[list[Wheel], Manifest]:
+    before, manifest = results.read(), results.blank(shop.lock)
+    wheels: list[Wheel] = []
+    errors: list[KilnError] = []
+    for source in sorted(sources, key=lambda source: source.rule.cpu_minutes):
+        name = source.component.name
+        try:
+            wheels.append(build_wheel(shop, source, counts.get(name)))
+        except PrerequisiteError:
+            raise
+        except KilnError as error:
+            console.say(f"wheels: {name} failed")
+            manifest["failed"][name] = error.problem
+            errors.append(error)
+    wheels.sort(key=lambda wheel: wheel.source.component.name)
+    manifest["wheels"] = [wheel.record for wheel in wheels]
+    # An image and its evidence stay only if they are of exactly these wheels.
+    if (
+        before
+        and results.image.exists()
+        and not errors
+        and (before.get("image") or {}).get("key") == image_key(shop, wheels)
+    ):
+        manifest = before | {"wheels": manifest["wheels"]}
+    results.write(manifest)
+    results.put_wheels(wheels)
+    if manifest["image"] is None:
+        results.image.unlink(missing_ok=True)
+    if errors:
+        raise BuildError(errors, manifest)
+    return wheels, manifest
+
+
+def _image(shop: Workshop, wheels: list[Wheel], manifest: Manifest, results: Results) -> None:
+    image = build_image(shop, wheels)
+    if image.record != manifest["image"]:
+        manifest.pop("tested_by", None)
+        manifest |= {"image": None, "evidence": levels.not_run("the smoke stage has not run")}
+        results.write(manifest)
+    results.put_image(image)
+    manifest["image"] = image.record
+    results.write(manifest)
+
+
+def record_evidence(evidence: levels.Evidence, manifest: Manifest, results: Results) -> None:
+    failure = levels.failure_of(evidence)
+    manifest |= {"evidence": evidence, "tested_by": None if failure else levels.tests_key()}
+    results.write(manifest)
+    if failure:
+        raise BuildError([failure], manifest)

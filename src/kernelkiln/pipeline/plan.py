@@ -1,0 +1,102 @@
+"""Describes what a build would do, with no network, lock or engine."""
+
+import shlex
+from typing import Any
+
+from kernelkiln.common import data
+from kernelkiln.engines.containerfile import render_containerfile
+from kernelkiln.engines.job import command_of
+from kernelkiln.lock.needs import Needs, Side
+from kernelkiln.lock.torch import place_of
+from kernelkiln.matrix.cell import Cell
+from kernelkiln.matrix.compatibility import Compatibility
+from kernelkiln.recipes.component import Component
+from kernelkiln.recipes.recipe import Rule
+from kernelkiln.rootfs.definition import render_definition
+from kernelkiln.wheels.compile import DEFAULT_COMMAND
+
+BY_LOCK = "[settled by the lock]"
+
+
+def plan(cell: Cell) -> dict[str, Any]:
+    components = {component.name: _component(cell, component) for component in cell.components}
+    env = {k: v for each in components.values() for k, v in each.get("image_env", {}).items()}
+    return {
+        "id": cell.id,
+        "matrix": data.shown(cell.matrix),
+        "results": f"dist/{cell.slug}",
+        "warnings": Compatibility().unknowns(cell),
+        "toolkit": f"{cell.vendor} {cell.toolkit.release}",
+        "torch": _torch(cell),
+        "cpu": cell.cpu,
+        "local_version": cell.label(_exact_torch(cell)),
+        "builder": _root(cell, "builder"),
+        "image": _root(cell, "image"),
+        "container_command": shlex.join(command_of("compile.build")),
+        "components": components,
+        "files": {
+            "Containerfile": render_containerfile(),
+            "builder.def": render_definition(cell, "builder"),
+            "image.def": render_definition(cell, "image", env),
+        },
+    }
+
+
+def _exact_torch(cell: Cell) -> str | None:
+    return cell.torch if cell.torch.count(".") == 2 else None
+
+
+def _torch(cell: Cell) -> str:
+    if not cell.has_torch:
+        return "none"
+    role, channel = place_of(cell)
+    where = "the Python index" if role == "pypi" else f"PyTorch's channel {channel}"
+    known = f", probably {cell.toolkit.torch[-1]}" if cell.toolkit.torch else ""
+    guess = known if cell.torch == "stable" else ""
+    unsettled = "hash" if _exact_torch(cell) else "version"
+    return f"{cell.torch}{guess}, from {where} ({unsettled} {BY_LOCK})"
+
+
+def _root(cell: Cell, side: Side) -> dict[str, Any]:
+    needs, facts = Needs(), cell.facts()
+    base = f"conda-forge {' '.join(needs.glibc(facts))}"
+    if side == "builder" and cell.base and cell.needs_toolkit:
+        base = f"{cell.base} (digest {BY_LOCK})"
+    return {
+        "base": base,
+        "conda": needs.conda(cell, facts, side),
+        "python": (["torch"] if cell.has_torch else []) + needs.python(cell, facts, side),
+        "versions": BY_LOCK,
+    }
+
+
+def _component(cell: Cell, component: Component) -> dict[str, Any]:
+    facts, label = component.facts(cell.facts()), cell.label(_exact_torch(cell))
+    sources = [component.fill(str(source), facts) for source in component.possible_sources(facts)]
+    certain = component.summed(facts, label)
+    undecided = [
+        {"if": f"{rule.when} {BY_LOCK}", **component.fill(_switches(rule), facts, label)}
+        for rule, sure in component.rules(facts)
+        if not sure and _switches(rule)
+    ]
+    return {
+        "recipe": data.shown(component.file),
+        "source": f"{' or '.join(sources)} (commit or hash {BY_LOCK})",
+        "options": {name: list(values) for name, values in component.options.items()},
+        "command": shlex.join(certain.command or DEFAULT_COMMAND),
+        **_switches(certain),
+        **({"depending_on_the_lock": undecided} if undecided else {}),
+    }
+
+
+def _switches(rule: Rule) -> dict[str, Any]:
+    shown = {
+        "refuse": rule.refuse,
+        "command": shlex.join(rule.command),
+        "env": rule.env,
+        "edits": [f"{edit.file}: {edit.why}" for edit in rule.edits],
+        "adds": list(rule.add),
+        "modules": list(rule.modules),
+        "image_env": rule.image_env,
+    }
+    return {name: value for name, value in shown.items() if value}

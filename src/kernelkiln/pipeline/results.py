@@ -1,0 +1,97 @@
+"""A cell's folder in dist/, and its manifest."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from kernelkiln.common import data
+from kernelkiln.common.cache import exclusive
+from kernelkiln.common.errors import InputError
+from kernelkiln.common.files import link_or_copy, remove, replacing, write_json
+from kernelkiln.image.image import SIF, Image
+from kernelkiln.lock.model import Lock
+from kernelkiln.matrix.cell import Cell
+from kernelkiln.smoke.levels import not_run
+from kernelkiln.wheels.compile import Wheel
+
+Manifest = dict[str, Any]
+FORMAT = 1
+
+
+class Results:
+    def __init__(self, cell: Cell) -> None:
+        self.cell = cell
+        self.folder = Path.cwd() / "dist" / cell.slug
+        self.logs = self.folder / "logs"
+        self.image = self.folder / SIF
+        self.manifest = self.folder / "manifest.json"
+
+    @contextmanager
+    def owned(self) -> Iterator[None]:
+        with exclusive(self.folder / ".lock", data.shown(self.folder)):
+            for leftover in self.folder.rglob(".*.partial"):
+                remove(leftover)
+            yield
+
+    def read(self) -> Manifest | None:
+        try:
+            manifest = json.loads(self.manifest.read_bytes())
+            version = manifest["format"]
+        except (OSError, ValueError, KeyError, TypeError):
+            return None  # the next build writes it anew
+        if version != FORMAT:
+            raise InputError(
+                f"{data.shown(self.manifest)}: format: this kiln reads {FORMAT}, not {version}.",
+                "Upgrade kernelkiln, or move that folder away.",
+            )
+        return dict(manifest)
+
+    def write(self, manifest: Manifest) -> None:
+        write_json(self.manifest, manifest)
+
+    def blank(self, lock: Lock) -> Manifest:
+        cell = self.cell
+        return {
+            "format": FORMAT,
+            "id": cell.id,
+            "cell": cell.keys | {"cpu": cell.cpu, "arch": lock.arch},
+            "torch": lock.torch,
+            "lock_sha256": hashlib.sha256(lock.text().encode()).hexdigest(),
+            "wheels": [],
+            "failed": {},
+            "image": None,
+            "evidence": not_run("no image has been built"),
+        }
+
+    def put_wheels(self, wheels: Sequence[Wheel]) -> None:
+        """Wheels of an earlier build go: `pip install wheels/*` must get only these."""
+        folder = self.folder / "wheels"
+        for wheel in wheels:
+            _copy(wheel.path, folder / wheel.path.name)
+            for log in (*wheel.folder.glob("*.log"), *wheel.folder.glob("*.jsonl")):
+                _copy(log, self.logs / log.name)
+        for old in set(folder.glob("*.whl")) - {folder / wheel.path.name for wheel in wheels}:
+            old.unlink()
+
+    def put_image(self, image: Image) -> None:
+        if not _same(image.path, self.image):
+            with replacing(self.image) as draft:
+                link_or_copy(image.path, draft)
+
+
+def _same(source: Path, target: Path) -> bool:
+    def mark(status: os.stat_result) -> tuple[int, int]:
+        return status.st_size, int(status.st_mtime)
+
+    return target.is_file() and mark(source.stat()) == mark(target.stat())
+
+
+def _copy(source: Path, target: Path) -> None:
+    if not _same(source, target):
+        with replacing(target) as draft:
+            shutil.copy2(source, draft)

@@ -1,0 +1,1 @@
+"""The evidence levels that run in an image."""

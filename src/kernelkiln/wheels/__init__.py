@@ -1,0 +1,1 @@
+"""The builder image, and the compile that turns sources into wheels."""

@@ -1,0 +1,87 @@
+"""Unpacks each component's source and applies its recipe, before anything is compiled."""
+
+import json
+import re
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from packaging.version import InvalidVersion, Version
+
+from kernelkiln.common import data
+from kernelkiln.common.errors import InputError, KilnError
+from kernelkiln.common.files import key_of, resolve_in, sha256_of, write_json
+from kernelkiln.engines.workshop import Workshop
+from kernelkiln.matrix.compatibility import Compatibility
+from kernelkiln.recipes import edits
+from kernelkiln.recipes.component import Component
+from kernelkiln.recipes.conditions import Facts
+from kernelkiln.recipes.recipe import Rule
+from kernelkiln.store import archives
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prepared:
+    """A source that is ready to compile."""
+
+    component: Component
+    key: str
+    tree: Path
+    rule: Rule
+    native_key: str  # a hash of all but its Python files
+
+
+def prepare_source(shop: Workshop, component: Component) -> Prepared:
+    cell, archive = shop.cell, shop.lock.source(component.name).files[0]
+    facts = component.facts(cell.facts(shop.lock.torch))
+    label, subfolder = cell.label(shop.lock.torch), component.source(facts).subfolder or ""
+    code = data.code_key("recipes", "wheels/sources.py", "store/archives.py")
+    key = key_of(archive.sha256, subfolder, component.key(), asdict(facts), label, code)
+
+    def make(folder: Path) -> None:
+        archives.unpack_source(shop.store.verified(archive), folder / "all", archive.file)
+        part = resolve_in(folder / "all", subfolder)
+        if not part.is_dir():
+            raise KilnError(f"{component.name}: its source has no folder {subfolder}.")
+        tree = part.rename(folder / "tree")
+        known = _with_source(component, facts, tree)
+        rule = component.summed(known, label)
+        if rule.refuse:
+            raise InputError(f"{component.name}: {rule.refuse}")
+        edits.apply(component, rule, known, tree)
+        files = [f for f in archives.source_files(tree) if f.suffix != ".py" and not f.is_symlink()]
+        native = key_of({str(file.relative_to(tree)): sha256_of(file) for file in files})
+        write_json(folder / "build.json", {"rule": rule.model_dump(mode="json"), "native": native})
+
+    folder = shop.cache.entry("sources", key, make)
+    saved = json.loads((folder / "build.json").read_text())
+    return Prepared(
+        component=component,
+        key=key,
+        tree=folder / "tree",
+        rule=Rule.model_validate(saved["rule"]),
+        native_key=saved["native"],
+    )
+
+
+def _with_source(component: Component, facts: Facts, tree: Path) -> Facts:
+    known = replace(facts, source=tree, version=facts.version or _version(component, tree))
+    if conflict := Compatibility().conflict_of_source(known):
+        raise InputError(f"{component.name} {known.version}: {conflict.reason}", conflict.remedy)
+    return known
+
+
+def _version(component: Component, tree: Path) -> str | None:
+    name = component.recipe.version_file
+    if name is None:
+        return None
+    file = resolve_in(tree, name)
+    text = file.read_text(errors="replace") if file.is_file() else ""
+    found = re.search(r"""(?:\A\s*|__version__\s*=\s*['"])(\d[\w.]*)""", text)
+    try:
+        return str(Version(found[1] if found else ""))
+    except InvalidVersion:
+        raise KilnError(
+            f"{component.name}: the source does not match {data.shown(component.file)}: "
+            f"{name} is missing, or holds no version.",
+            "Check `sources:` in the matrix.",
+        ) from None
