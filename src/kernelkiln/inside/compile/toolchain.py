@@ -20,8 +20,11 @@ _SITE = Path(sysconfig.get_path("platlib"))
 
 def set_up(spec: dict[str, Any]) -> dict[str, str]:
     """Return the environment of the build."""
-    for name in ("gcc", "g++", "cc", "c++"):
-        _wrap(_BIN / name, PREFIX / "bin" / ("g++" if "+" in name else "gcc"), [])
+    old_symbols = ["-include", str(Path(__file__).with_name("old_symbols.h"))]
+    for name in ("gcc", "cc"):
+        _wrap(_BIN / name, PREFIX / "bin/gcc", [])
+    for name in ("g++", "c++"):
+        _wrap(_BIN / name, PREFIX / "bin/g++", old_symbols)
     env = {
         "PATH": f"{_BIN}:{TOOLKIT}/bin:{os.environ['PATH']}",
         "CC": "gcc",

@@ -1,0 +1,96 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+from support.server import closed_url
+
+from kernelkiln import load_cells
+from kernelkiln.cli import main
+from kernelkiln.cli.sessions import chosen_by_accident
+
+
+@pytest.fixture(autouse=True)
+def no_network(here, monkeypatch):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{here}/none.sock")
+    for name in (
+        "UV_DEFAULT_INDEX",
+        "CONDA_CHANNEL_ALIAS",
+        "KILN_TORCH_INDEX",
+        "KILN_AMD_INDEX",
+        "KILN_REGISTRY",
+    ):
+        monkeypatch.setenv(name, closed_url())
+
+
+def test_every_shipped_cell_plans_with_no_network_lock_or_engine(here, capsys):
+    for cell in load_cells():
+        assert main(["plan", cell.id]) == 0
+        printed = capsys.readouterr().out
+        for words in (
+            cell.id,
+            "FROM scratch",
+            "%environment",
+            "settled by the lock",
+            "transformers",
+        ):
+            assert words in printed
+    assert list(here.iterdir()) == []
+    assert not (here.parent / "cache").exists()
+
+
+def test_with_json_even_an_error_is_one_document(capsys):
+    assert main(["plan", "nothing", "--json"]) == 2
+    assert json.loads(capsys.readouterr().out)["error"] == "No cell is named 'nothing'."
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("smoke quickstart", "has no image yet"),
+        ("smoke", "either a cell or --image"),
+        ("exec quickstart", "needs a command after `--`"),
+        ("exec --image no.sif -- true", "no.sif is not a file"),
+        ("list --matrix no.yaml", "no.yaml: No such file"),
+        ("build quickstart --engine docker", "does not answer"),
+    ],
+)
+def test_a_missing_prerequisite_exits_2(capsys, arguments, words):
+    assert main(arguments.split()) == 2
+    assert words in capsys.readouterr().err
+
+
+def test_doctor_reports_what_is_wrong(here, capsys, monkeypatch):
+    (here / "file").touch()
+    monkeypatch.setenv("KILN_CACHE", str(here / "file/cache"))
+    assert main(["doctor", "--json"]) == 2
+    checks = {each["check"]: each for each in json.loads(capsys.readouterr().out)["checks"]}
+    assert checks["cache"]["status"] == "problem"
+    assert checks["docker"]["status"] == checks["conda-forge"]["status"] == "note"
+
+
+def test_help_loads_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "kernelkiln", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "argparse" in loaded
+    assert not loaded & {"pydantic", "requests", "docker", "rattler", "rich", "jinja2", "torch"}
+
+
+def test_on_a_terminal_progress_is_one_live_line():
+    code = (
+        "from kernelkiln.common.console import step\nwith step('wheels') as say: say('3 [files]')"
+    )
+    ours, theirs = pty.openpty()
+    subprocess.run([sys.executable, "-c", code], stderr=theirs, env={"TERM": "xterm"}, check=True)
+    shown = os.read(ours, 10_000).decode()
+    assert "wheels: 3 [files]" in shown
+    assert "wheels ..." not in shown
+
+
+@pytest.mark.parametrize(("typed", "expected"), [("6.1", True), ("6.10", False), ("7.1", False)])
+def test_nox_cannot_confuse_6_1_with_6_10(typed, expected):
+    arguments = ["-s", f"build(rocm={typed},target=gfx90a)"]
+    assert chosen_by_accident("build(rocm=6.10, target=gfx90a)", arguments) is expected

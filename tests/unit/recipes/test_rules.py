@@ -1,0 +1,74 @@
+from dataclasses import replace
+
+import pytest
+
+from kernelkiln import KilnError, find_cell
+from kernelkiln.recipes import edits
+from kernelkiln.recipes.conditions import Condition
+from kernelkiln.recipes.recipe import Rule
+
+
+@pytest.fixture
+def cell(here):
+    return find_cell("quickstart")
+
+
+@pytest.mark.parametrize(
+    ("when", "torch", "expected"),
+    [
+        ({"torch": ">=2.14"}, "2.14.0.dev20261201+cu132", True),
+        ({"torch": "<2.10"}, "2.9.1+rocm6.3", True),
+        ({"torch": "<2.10"}, "2.10.0", False),
+        ({"torch": ">=0"}, "none", False),
+        ({"torch": ">=2.14"}, None, None),
+        ({"torch": ">=2.14", "vendor": "rocm"}, None, False),
+        ({"target": "sm_9?"}, None, True),
+        ({"has": "op_builder"}, None, None),
+    ],
+)
+def test_a_condition_is_true_false_or_not_yet_known(cell, when, torch, expected):
+    assert Condition(**when).holds(replace(cell.facts(), torch=torch)) is expected
+
+
+def test_the_chosen_ops_set_their_switches_and_must_result(cell):
+    (deepspeed,) = cell.components
+    rule = deepspeed.summed(deepspeed.facts(cell.facts()), "label")
+    switches = {
+        name for name, value in rule.env.items() if name.startswith("DS_BUILD") and value == "1"
+    }
+    assert switches == {"DS_BUILD_FUSED_ADAM", "DS_BUILD_CPU_ADAM"}
+    assert rule.modules == ("deepspeed.ops.adam.fused_adam_op", "deepspeed.ops.adam.cpu_adam_op")
+    assert rule.env["DS_BUILD_STRING"] == "+label"
+
+
+def apply(cell, tree, *changes, **rule):
+    rule = Rule(edits=[{"why": "test", "file": "*.c", **change} for change in changes], **rule)
+    edits.apply(cell.components[0], rule, cell.facts(), tree)
+
+
+def test_edits_replace_append_and_keep_odd_bytes(cell, here):
+    (here / "a.c").write_bytes(b"f(1); f(2); // \xe9\r\n")
+    apply(
+        cell,
+        here,
+        {"find": "f(1)", "append": "\\1"},
+        {"find": r"f\((2)\)", "replace": r"g(\1)", "regex": True},
+    )
+    assert (here / "a.c").read_bytes() == b"f(1)\\1; g(2); // \xe9\n"
+
+
+def test_every_mismatch_is_reported_at_once(cell, here):
+    (here / "a.c").write_text("")
+    with pytest.raises(KilnError) as caught:
+        apply(
+            cell,
+            here,
+            {"find": "x", "replace": ""},
+            {"file": "b.h", "find": "y", "replace": ""},
+            layout="csrc",
+        )
+    assert [line.split(" (")[0].strip() for line in caught.value.problem.splitlines()[1:]] == [
+        "csrc is missing",
+        "*.c lacks `x`",
+        "b.h is missing",
+    ]
