@@ -3,6 +3,7 @@
 import os
 import sys
 from importlib.util import find_spec
+from itertools import takewhile
 from pathlib import Path
 
 import nox
@@ -18,29 +19,31 @@ from kernelkiln.cli.sessions import cell_parameters, run_for_cell, run_kiln  # n
 
 nox.options.default_venv_backend = "none"
 each_cell = nox.parametrize("cell", cell_parameters())
+# A bare `nox` starts no build; but `nox --list --json` shows only the default sessions.
+LISTING = "--json" in takewhile("--".__ne__, sys.argv)
 
 
-@nox.session(default=False)
+@nox.session(default=LISTING)
 def quickstart(session: nox.Session) -> None:
     """Run the whole pipeline on a small real CUDA cell."""
     run_kiln(session, "build", "quickstart")
 
 
-@nox.session(default=False)
+@nox.session(default=LISTING)
 @each_cell
 def build(session: nox.Session, cell: str) -> None:
     """Take one cell from lock to smoke test."""
     run_for_cell(session, "build", cell)
 
 
-@nox.session(default=False)
+@nox.session(default=LISTING)
 @each_cell
 def lock(session: nox.Session, cell: str) -> None:
     """Pin one cell's inputs; `-- --update` moves them forward."""
     run_for_cell(session, "lock", cell)
 
 
-@nox.session(default=False)
+@nox.session(default=LISTING)
 @each_cell
 def smoke(session: nox.Session, cell: str) -> None:
     """Test one cell's image again."""
@@ -55,7 +58,7 @@ def lint(session: nox.Session) -> None:
     session.run(sys.executable, "-m", "mypy")
 
 
-@nox.session(default=False)
+@nox.session(default=LISTING)
 def tests(session: nox.Session) -> None:
     """Run the tests; arguments after `--` go to pytest."""
     session.run(sys.executable, "-m", "pytest", *session.posargs)
