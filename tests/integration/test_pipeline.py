@@ -54,8 +54,8 @@ def test_a_second_run_does_nothing_and_needs_no_network(built_tiny):
 
 
 def test_both_engines_build_offline_the_same_wheel(built_tiny, scratch, engine):
-    # The odd names would break a path that is pasted into a mount option or a script.
-    project = built_tiny.with_only_the_store(scratch / "it's a, b: c")
+    # The odd name would break a path that is pasted into a script.
+    project = built_tiny.with_only_the_store(scratch / "it's a cache")
     home = scratch / "home"
     home.mkdir()
     dead = dict.fromkeys(("https_proxy", "http_proxy"), closed_url())

@@ -10,8 +10,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from kernelkiln.common import console
-from kernelkiln.common.errors import DiskFullError, KilnError, PrerequisiteError, means_full_disk
-from kernelkiln.common.files import remove
+from kernelkiln.common.errors import DiskFullError, PrerequisiteError, means_full_disk
+from kernelkiln.common.files import is_full, remove
 
 
 @contextmanager
@@ -37,7 +37,13 @@ class Cache:
     @classmethod
     def from_environment(cls) -> "Cache":
         usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "kernelkiln"
-        return cls(Path(os.environ.get("KILN_CACHE") or usual).expanduser().resolve())
+        root = Path(os.environ.get("KILN_CACHE") or usual).expanduser().resolve()
+        if set(str(root)) & set(",:"):
+            raise PrerequisiteError(
+                f"The cache's path has a comma or a colon, which Apptainer cannot mount: {root}",
+                "Set KILN_CACHE to another folder.",
+            )
+        return cls(root)
 
     def folder(self, *names: str) -> Path:
         path = self.root.joinpath(*names)
@@ -93,11 +99,13 @@ class Cache:
             draft.mkdir()
             yield draft
         except Exception as error:
-            if not isinstance(error, KilnError) and means_full_disk(error):
+            # Asked before the draft is removed, since many tools hide this cause behind another.
+            if not isinstance(error, DiskFullError) and (means_full_disk(error) or is_full(draft)):
                 raise DiskFullError(self.root) from error
             raise
         finally:
-            remove(draft)
+            with suppress(OSError):  # a failed tool may still be writing; the next run clears it
+                remove(draft)
 
     @contextmanager
     def in_use(self, *, alone: bool = False) -> Iterator[None]:

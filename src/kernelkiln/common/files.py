@@ -127,3 +127,7 @@ def resolve_in(root: Path, name: str) -> Path:
 def free_space(path: Path) -> int:
     """Free bytes on the file system that holds, or will hold, the path."""
     return shutil.disk_usage(next(p for p in (path, *path.parents) if p.exists())).free
+
+
+def is_full(path: Path) -> bool:
+    return free_space(path) < 1 << 20

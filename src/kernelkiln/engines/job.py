@@ -6,11 +6,9 @@ from pathlib import Path
 
 from kernelkiln.common import data, logs
 from kernelkiln.common.errors import DiskFullError, KilnError, PrerequisiteError
-from kernelkiln.common.files import free_space, write_json
+from kernelkiln.common.files import is_full, write_json
 from kernelkiln.engines.engine import Engine, Mount
 from kernelkiln.rootfs.unpack import PREFIX
-
-_NEARLY_FULL = 1 << 20
 
 
 def command_of(task: str) -> list[str]:
@@ -51,7 +49,7 @@ def run_job(
     if status == 0:
         return
     for place in (work, log):
-        if free_space(place) < _NEARLY_FULL:
+        if is_full(place):
             raise DiskFullError(place.parent.parent)
     if logs.mentions_full_disk(log):
         raise DiskFullError(work.parent.parent)

@@ -44,8 +44,8 @@ def examine(*, offline: bool = False) -> list[Finding]:
 
 
 def _cache() -> Finding:
-    cache = Cache.from_environment()
     try:
+        cache = Cache.from_environment()
         with cache.scratch("doctor") as folder:
             (folder / "file").touch()
             os.link(folder / "file", folder / "link")

@@ -62,6 +62,12 @@ def test_a_missing_prerequisite_exits_2(capsys, arguments, words):
     assert words in capsys.readouterr().err
 
 
+def test_a_cache_that_apptainer_cannot_use_is_refused_at_once(here, capsys, monkeypatch):
+    monkeypatch.setenv("KILN_CACHE", str(here / "a,b"))
+    assert main(["build", "quickstart"]) == 2
+    assert "a comma or a colon" in capsys.readouterr().err
+
+
 def test_doctor_reports_what_is_wrong(here, capsys, monkeypatch):
     (here / "file").touch()
     monkeypatch.setenv("KILN_CACHE", str(here / "file/cache"))
