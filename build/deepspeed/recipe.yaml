@@ -43,6 +43,10 @@ options:
         env: {DS_BUILD_TRANSFORMER: 1}
         modules: deepspeed.ops.transformer.transformer_op
         cpu_minutes: 6
+      stochastic_transformer:
+        env: {DS_BUILD_STOCHASTIC_TRANSFORMER: 1}
+        modules: deepspeed.ops.transformer.stochastic_transformer_op
+        cpu_minutes: 6
 
 rules:
   - builder:
@@ -70,7 +74,40 @@ rules:
       - why: use the vector code of that baseline
         file: op_builder/builder.py
         find: "def simd_width(self):"
-        append: "\n        return '-D__{{ {'x86-64-v3': 'AVX256', 'x86-64-v4': 'AVX512'}.get(cpu, 'SCALAR') }}__'"
+        append: "\n        return '-D__{{ simd }}__'"
 
   - when: {vendor: cuda}
     image: {python: nvidia-ml-py}
+
+  - when: {vendor: rocm}
+    edits:
+      - why: use the target's wavefront size, where no GPU gives 32
+        file: op_builder/builder.py
+        find: "def get_rocm_wavefront_size():"
+        append: "\n        return '{{ wavefront }}'"
+      - why: keep a GPU in the build host from replacing the targets
+        file: op_builder/builder.py
+        find: "def get_rocm_gpu_arch():"
+        append: "\n        return ''"
+
+  # Older releases, and the forks made from them
+  - when: {contains: {deepspeed/git_version_info.py: builder.is_compatible()}}
+    edits:
+      - why: run no compiler probes at every `import deepspeed`
+        file: deepspeed/git_version_info.py
+        find: builder.is_compatible()
+        replace: bool(installed_ops.get(op_name))
+
+  - when: {contains: {deepspeed/git_version_info.py: probe_is_compatible(builder)}}
+    edits:
+      - why: run no compiler probes at every `import deepspeed`
+        file: deepspeed/git_version_info.py
+        find: probe_is_compatible(builder)
+        replace: bool(installed_ops.get(op_name))
+
+  - when: {torch: ">=2.14", contains: {op_builder/builder.py: -std=c++17}}
+    edits:
+      - why: torch's headers need C++20
+        file: op_builder/builder.py
+        find: -std=c++17
+        replace: -std=c++20

@@ -31,3 +31,27 @@ refuse:
     when: {python: ">=3.14", torch: "<2.9"}
     reason: torch has wheels for Python 3.14 from 2.9 on.
     remedy: Use Python 3.13, or a newer torch.
+  - key: target
+    when: {component: flash-attn, target: ["sm_[3-7]?", "sm_11?"]}
+    reason: FlashAttention 2.8.3 compiles only for sm_8x, sm_90, sm_10x and sm_12x.
+    remedy: Use another target, or leave flash-attn out.
+  - key: target
+    when: {component: flash-attn, option: {backend: native}, target: ["gfx90[0-9c]", "gfx1*"]}
+    reason: FlashAttention's Composable Kernel back end compiles only for gfx90a, gfx942 and gfx950.
+    remedy: "Set `backend: triton` under `options: flash-attn:`."
+  - key: options
+    when: {component: flash-attn, option: {backend: triton}, vendor: cuda}
+    reason: FlashAttention's Triton back end is for ROCm.
+    remedy: Remove `backend`.
+  - key: options
+    when: {component: flash-attn, option: {backend: triton}, trimmed: true}
+    reason: FlashAttention's Triton back end has no compiled kernels to trim.
+    remedy: Remove `head_dims`, `dtypes` and `ck_filters`.
+  - key: sources
+    when: {component: deepspeed, version: "<0.15"}
+    reason: the recipe knows DeepSpeed's build from 0.15 on.
+    remedy: Use a newer DeepSpeed.
+  - key: target
+    when: {component: deepspeed, version: "<0.16", target: "sm_1[0-9][0-9]*"}
+    reason: DeepSpeed 0.15 misreads a compute capability of three digits.
+    remedy: Use a newer DeepSpeed.

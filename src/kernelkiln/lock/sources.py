@@ -84,7 +84,9 @@ def pin(store: Store, component: Component, source: Source, known: Part | None =
             )
         url, ref = _git_url(component, source), known.commit if known else source.ref or "HEAD"
         with console.step(f"git: {source.git} at {ref}"):
-            checkout = git.check_out(url, ref, scratch / "checkout")
+            checkout = git.check_out(
+                url, ref, scratch / "checkout", submodules=source.submodules is not False
+            )
             archives.pack_folder(scratch / "checkout", packed)
         file = artifact("git", f"{component.name}.tar", store.take(packed, expected, url))
         return Part(

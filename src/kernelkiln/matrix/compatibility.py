@@ -48,6 +48,12 @@ class Compatibility:
                     f"{target} is the other vendor's GPU, which {toolkit} cannot compile for.",
                     f"Use a {cell.vendor} target ({known}), or move {target} to its own matrix.",
                 )
+        if len(facts.wavefronts) > 1:
+            yield Conflict(
+                "target",
+                "these targets differ in wavefront size, which a wheel fixes when it is compiled.",
+                "Give gfx9 and gfx10 or later a cell each.",
+            )
         if cell.nightly and (reason := toolkit.why_no_nightly()):
             yield Conflict("torch", *reason)
         if toolkit.known and minor(cell.torch) in self._torch_releases - set(toolkit.torch):

@@ -133,7 +133,7 @@ def _wheels(
     before, manifest = results.read(), results.blank(shop.lock)
     wheels: list[Wheel] = []
     errors: list[KilnError] = []
-    for source in sorted(sources, key=lambda source: source.rule.cpu_minutes):
+    for source in sorted(sources, key=lambda source: source.cpu_minutes):
         name = source.component.name
         try:
             wheels.append(build_wheel(shop, source, counts.get(name)))

@@ -54,6 +54,6 @@ def compile_seconds(
     """Wall time, from a trial's samples where there are some, else from the recipes' figures."""
     total = 0.0
     for source in sources:
-        from_recipe = source.rule.cpu_minutes * 60 * len(shop.cell.targets)
+        from_recipe = source.cpu_minutes * 60 * len(shop.cell.targets)
         total += (sampled.get(source.component.name) or from_recipe) / job_count(shop, source)
     return total

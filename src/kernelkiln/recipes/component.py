@@ -12,6 +12,9 @@ from kernelkiln.recipes.conditions import Facts
 from kernelkiln.recipes.recipe import Recipe, Rule
 from kernelkiln.recipes.source import Source
 
+# The names that DeepSpeed's and Apex's builders give to a baseline's vector code.
+_SIMD = {"x86-64-v3": "AVX256", "x86-64-v4": "AVX512"}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Component:
@@ -35,7 +38,9 @@ class Component:
 
     def facts(self, cell: Facts) -> Facts:
         """The cell's facts with this component's, as far as they are known before fetching."""
-        facts = replace(cell, component=self.name, options=self.options)
+        facts = replace(
+            cell, component=self.name, options=self.options, trimmed=bool(self.trimmed())
+        )
         sources = self.possible_sources(facts)
         return replace(facts, version=sources[0].version if len(sources) == 1 else None)
 
@@ -82,8 +87,9 @@ class Component:
         total: dict[str, Any] = {}
         for rule, certain in self.rules(facts):
             if certain:
-                _add(total, rule.model_dump(mode="json", exclude_defaults=True, exclude={"when"}))
-        return Rule.model_validate(self.fill(total, facts, label))
+                given = rule.model_dump(mode="json", exclude_defaults=True, exclude={"when"})
+                _add(total, self.fill(given, facts, label))
+        return Rule.model_validate(total)
 
     def fill(self, value: Any, facts: Facts, label: str = "") -> Any:
         """Fill in every template in a JSON value."""
@@ -93,6 +99,8 @@ class Component:
             "targets": facts.targets,
             "python": facts.python,
             "cpu": facts.cpu,
+            "simd": _SIMD.get(facts.cpu, "SCALAR"),
+            "wavefront": min(facts.wavefronts),
             "torch": facts.torch or "<locked>.<torch>",
             "version": facts.version or "<source version>",
             "options": facts.options,
@@ -117,6 +125,6 @@ def _add(total: dict[str, Any], rule: Mapping[str, Any]) -> None:
             before = total.get(key, [])
             total[key] = before + [item for item in value if item not in before]
         elif key == "cpu_minutes":
-            total[key] = total.get(key, 0) + value
+            total[key] = total.get(key, 0) + float(value)
         else:
             total[key] = value

@@ -1,4 +1,5 @@
 """The `when:` of recipes, package lists and compatibility rules."""
+# ruff: noqa: RUF012 (pydantic copies defaults)
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -31,8 +32,14 @@ class Facts:
     torch: str | None
     component: str = ""
     options: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    trimmed: bool = False
     version: str | None = None
     source: Path | None = None
+
+    @property
+    def wavefronts(self) -> set[int]:
+        """Data-centre GPUs (gfx9xx) run 64 lanes together; Radeons and NVIDIA's run 32."""
+        return {64 if target.startswith("gfx9") else 32 for target in self.targets}
 
 
 def _checked_range(text: str) -> str:
@@ -52,12 +59,17 @@ def in_range(version: str, wanted: str) -> bool:
     return version != NO_TORCH and Version(version).base_version in SpecifierSet(wanted)
 
 
+def _contains(file: Path, text: str) -> bool:
+    return file.is_file() and text in file.read_text(errors="replace")
+
+
 class Condition(Model):
     vendor: Vendor | None = None
     arch: str | None = None
     component: str | None = None
+    trimmed: bool | None = None
     target: Many[str] = ()
-    option: dict[str, Many[str]] = {}  # noqa: RUF012 (pydantic copies defaults)
+    option: dict[str, Many[str]] = {}
     toolkit: Range | None = None
     torch: Range | None = None
     python: Range | None = None
@@ -65,6 +77,8 @@ class Condition(Model):
     version: Range | None = None
     has: Many[str] = ()
     lacks: Many[str] = ()
+    contains: dict[str, str] = {}
+    omits: dict[str, str] = {}
 
     def holds(self, facts: Facts) -> bool | None:
         """None if the answer hangs on something that is not known yet."""
@@ -77,7 +91,7 @@ class Condition(Model):
         return answer
 
     def _parts(self, facts: Facts) -> Iterator[bool | None]:
-        for name in ("vendor", "arch", "component"):
+        for name in ("vendor", "arch", "component", "trimmed"):
             yield getattr(self, name) in (None, getattr(facts, name))
         if self.target:
             yield any(fnmatchcase(t, pattern) for t in facts.targets for pattern in self.target)
@@ -90,6 +104,9 @@ class Condition(Model):
         for patterns, expected in ((self.has, True), (self.lacks, False)):
             for pattern in patterns:
                 yield any(facts.source.glob(pattern)) == expected if facts.source else None
+        for texts, expected in ((self.contains, True), (self.omits, False)):
+            for name, text in texts.items():
+                yield _contains(facts.source / name, text) == expected if facts.source else None
 
     def __str__(self) -> str:
         given = self.model_dump(mode="json", exclude_defaults=True)

@@ -14,6 +14,10 @@ from kernelkiln.recipes.recipe import Edit, Rule
 def apply(component: Component, rule: Rule, facts: Facts, tree: Path) -> None:
     """Change the tree, or fail with all the ways in which it differs from the recipe."""
     problems = [f"{name} is missing" for name in rule.layout if not any(tree.glob(name))]
+    for target, name in rule.add.items():
+        text = (component.file.parent / name).read_text(encoding="utf-8-sig")
+        filled = component.fill(text, facts) if name.endswith(".j2") else text
+        write_text(resolve_in(tree, target), filled)
     problems += [problem for edit in rule.edits if (problem := _edit(edit, tree))]
     if problems:
         raise KilnError(
@@ -22,10 +26,6 @@ def apply(component: Component, rule: Rule, facts: Facts, tree: Path) -> None:
             f"Use a source that the recipe knows, or copy its folder to build/{component.name}/ "
             "in your working folder and adapt it.",
         )
-    for target, name in rule.add.items():
-        text = (component.file.parent / name).read_text(encoding="utf-8-sig")
-        filled = component.fill(text, facts) if name.endswith(".j2") else text
-        write_text(resolve_in(tree, target), filled)
 
 
 def _edit(edit: Edit, tree: Path) -> str | None:

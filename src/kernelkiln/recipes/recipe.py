@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Annotated, Self
 
 from packaging.requirements import InvalidRequirement, Requirement
-from pydantic import AfterValidator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from kernelkiln.common import data
 from kernelkiln.common.errors import suggest
@@ -82,7 +82,7 @@ class Rule(Model):
     load_env: dict[str, str] = {}
     image_env: dict[str, str] = {}
     job_memory_gb: float = 0
-    cpu_minutes: float = 0
+    cpu_minutes: Annotated[float | str, Field(union_mode="left_to_right")] = 0  # or a template
 
 
 class Option(Model):

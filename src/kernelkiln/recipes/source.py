@@ -17,6 +17,7 @@ class Source(Model):
     pypi: str | None = None
     git: str | None = None
     ref: str | None = None
+    submodules: bool | None = None
     archive: str | None = None
     sha256: str | None = None
     path: str | None = None
@@ -29,7 +30,7 @@ class Source(Model):
             raise invalid(f"has both {places[0]} and {places[1]}.", _FORMS)
         if places in ([], ["pypi"]) and not self.version:
             raise invalid("names no source.", _FORMS)
-        for key, partner in (("ref", "git"), ("sha256", "archive")):
+        for key, partner in (("ref", "git"), ("submodules", "git"), ("sha256", "archive")):
             if getattr(self, key) and not getattr(self, partner):
                 raise invalid(f"makes sense only beside `{partner}:`.", _FORMS, key)
         for key in ("git", "ref"):
@@ -45,7 +46,9 @@ class Source(Model):
 
     def public(self) -> dict[str, str]:
         """The keys that were given, without any login in a URL."""
-        return {key: redact(value) for key, value in self.model_dump(exclude_none=True).items()}
+        return {
+            key: redact(str(value)) for key, value in self.model_dump(exclude_none=True).items()
+        }
 
     def __str__(self) -> str:
         return ", ".join(f"{key} {value}" for key, value in self.public().items())

@@ -29,7 +29,7 @@ class Checkout:
     submodules: dict[str, str]
 
 
-def check_out(url: str, ref: str, folder: Path) -> Checkout:
+def check_out(url: str, ref: str, folder: Path, *, submodules: bool = True) -> Checkout:
     """`ref` is a branch, a tag or a commit."""
     # git forbids submodules on local paths, so that a remote source cannot read this machine.
     local = url.startswith(("/", "file://"))
@@ -54,6 +54,8 @@ def check_out(url: str, ref: str, folder: Path) -> Checkout:
             git("fetch", "--quiet", "--tags", "origin")  # few servers hand out a short commit
             commit = ref
         git("checkout", "--quiet", "--detach", commit)
+        if not submodules:
+            return Checkout(git("rev-parse", "HEAD").strip(), {})
         try:
             git("submodule", "update", "--init", "--recursive", "--depth=1")
         except process.ToolError:

@@ -92,8 +92,11 @@ class _Tree:
             remove(path)
 
 
-def unpack_source(archive: Path, folder: Path, title: str) -> None:
-    """Unpack a tar or zip file as `folder`, without the one top folder that most have."""
+def unpack_source(archive: Path, folder: Path, title: str, *, strict: bool = True) -> None:
+    """Unpack a tar or zip file as `folder`, without the one top folder that most have.
+
+    A link that leads outside is refused; if not `strict`, it is only dropped.
+    """
     tree = _Tree(folder.with_name(f"{folder.name}.unpacked"), title, is_root=False)
     tree.folder.mkdir(parents=True)
     with _readable(title):
@@ -103,9 +106,11 @@ def unpack_source(archive: Path, folder: Path, title: str) -> None:
     tops = [path for path in tree.folder.iterdir() if path.name != "__MACOSX"]
     wrapped = len(tops) == 1 and tops[0].is_dir() and not tops[0].is_symlink()
     top = tops[0] if wrapped else tree.folder
-    for link in tree.links:
-        if not Path(os.path.realpath(link)).is_relative_to(top.resolve()):
+    home = top.resolve()
+    for link in [p for p in tree.links if not Path(os.path.realpath(p)).is_relative_to(home)]:
+        if strict:
             raise tree.refuse(str(link.relative_to(tree.folder)))
+        link.unlink(missing_ok=True)
     top.rename(folder)
     remove(tree.folder)
 

@@ -108,6 +108,7 @@ def _spec(shop: Workshop, source: Prepared) -> dict[str, object]:
         "toolkit": cell.toolkit.version,
         "targets": cell.targets,
         "cpu": cell.cpu,
+        "wavefront": min(cell.facts().wavefronts),
         "device_code": recipe.device_code,
         "torch": shop.lock.torch if recipe.torch else None,
         "label": cell.label(shop.lock.torch),

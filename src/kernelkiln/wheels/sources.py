@@ -29,16 +29,25 @@ class Prepared:
     rule: Rule
     native_key: str  # a hash of all but its Python files
 
+    @property
+    def cpu_minutes(self) -> float:
+        return float(self.rule.cpu_minutes)
+
 
 def prepare_source(shop: Workshop, component: Component) -> Prepared:
     cell, archive = shop.cell, shop.lock.source(component.name).files[0]
     facts = component.facts(cell.facts(shop.lock.torch))
-    label, subfolder = cell.label(shop.lock.torch), component.source(facts).subfolder or ""
+    source, label = component.source(facts), cell.label(shop.lock.torch)
+    subfolder = source.subfolder or ""
     code = data.code_key("recipes", "wheels/sources.py", "store/archives.py")
     key = key_of(archive.sha256, subfolder, component.key(), asdict(facts), label, code)
 
     def make(folder: Path) -> None:
-        archives.unpack_source(shop.store.verified(archive), folder / "all", archive.file)
+        # Repositories and working folders often hold a stray link to someone's data.
+        strict = not (source.git or source.path)
+        archives.unpack_source(
+            shop.store.verified(archive), folder / "all", archive.file, strict=strict
+        )
         part = resolve_in(folder / "all", subfolder)
         if not part.is_dir():
             raise KilnError(f"{component.name}: its source has no folder {subfolder}.")

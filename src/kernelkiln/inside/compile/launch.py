@@ -13,7 +13,16 @@ import time
 _WORK = "/kiln/work"
 _SOURCE = f"{_WORK}/source/"
 _SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".hip")
-_HOST_CPU = re.compile(r"-m(arch|cpu|tune)=native")
+
+
+def wrong_flag(flags: str, wavefront: int) -> str | None:
+    """Neither of these fails a build; both fail hours later, on the cluster."""
+    if native := re.search(r"-m(arch|cpu|tune)=native", flags):
+        return f"{native[0]} would tie the wheel to this host's CPU."
+    for size in re.findall(r"-D\w*WAVEFRONT_SIZE=(\d+)", flags):
+        if int(size) != wavefront:
+            return f"the build defines a wavefront of {size}, but the target has {wavefront}."
+    return None
 
 
 def family(compiler: str, source: str) -> str:
@@ -82,9 +91,8 @@ def main(compiler: str, flags: str, *given: str) -> int:
     # Version queries, and the probes of build scripts in temporary folders, pass straight on.
     if not output.startswith(_SOURCE):
         os.execv(compiler, [compiler, *arguments])
-    if native := _HOST_CPU.search(" ".join(given)):
-        print(f"kiln: error: {native[0]} would tie the wheel to this host's CPU.", file=sys.stderr)
-        print("  Remove the flag with an edit in the recipe.", file=sys.stderr)
+    if wrong := wrong_flag(" ".join(given), settings["wavefront"]):
+        print(f"kiln: error: {wrong}\n  Correct it with an edit in the recipe.", file=sys.stderr)
         return 1
     source = sources[0].removeprefix(_SOURCE) if sources else ""
     kind = family(compiler, source)

@@ -44,7 +44,7 @@ def set_up(spec: dict[str, Any]) -> dict[str, str]:
         "CCACHE_TEMPDIR": "/tmp/ccache",
         "CCACHE_COMPILERCHECK": f"string:{spec['objects_key']}",
         "CCACHE_SLOPPINESS": "include_file_mtime,include_file_ctime",
-        "KILN_LAUNCH": json.dumps({"cpu": spec["cpu"], "trial": spec["trial"]}),
+        "KILN_LAUNCH": json.dumps({name: spec[name] for name in ("cpu", "wavefront", "trial")}),
     }
     if spec["device_code"]:
         env |= (_cuda if spec["vendor"] == "cuda" else _rocm)(spec)

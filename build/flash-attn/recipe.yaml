@@ -1,0 +1,122 @@
+format: 1
+distribution: flash-attn
+sources:
+  - {pypi: flash-attn, version: 2.8.3} # it bundles CUTLASS and Composable Kernel (CK)
+version_file: flash_attn/__init__.py
+
+options:
+  backend:
+    default: native # CUDA's kernels, or CK's on ROCm
+    single: true
+    choices:
+      native:
+        modules: flash_attn_2_cuda
+      triton:
+        pure_python: true
+        env: {FLASH_ATTENTION_TRITON_AMD_ENABLE: "TRUE"}
+        edits:
+          - why: use Triton without a variable being set, since this wheel has nothing else
+            file: flash_attn/flash_attn_interface.py
+            find: '"FLASH_ATTENTION_TRITON_AMD_ENABLE", "FALSE"'
+            replace: '"FLASH_ATTENTION_TRITON_AMD_ENABLE", "TRUE"'
+  head_dims:
+    trims: true
+    default: [32, 64, 96, 128, 192, 256]
+    choices: {32: , 64: , 96: , 128: , 192: , 256: }
+  dtypes:
+    trims: true
+    default: [fp16, bf16]
+    choices: {fp16: , bf16: }
+  ck_filters: # passed to CK's generate.py as --filter, in place of the one that `dtypes` gives
+    trims: true
+    pattern: (fwd|fwd_appendkv|fwd_splitkv|bwd)=[\w*?@]+
+
+rules:
+  - builder: {python: [ninja, psutil]}
+    image: {python: einops}
+    imports: flash_attn
+    env:
+      BUILD_TARGET: "{{ vendor }}"
+      FLASH_ATTENTION_FORCE_BUILD: "TRUE" # or it downloads a release wheel and renames it
+      FLASH_ATTN_LOCAL_VERSION: "{{ label }}"
+
+  - when: {torch: ">=2.14", contains: {setup.py: -std=c++17}}
+    edits:
+      - {why: torch's headers need C++20, file: setup.py, find: -std=c++17, replace: -std=c++20}
+
+  - when: {vendor: cuda, option: {backend: native}}
+    layout: [csrc/cutlass/include/cutlass/cutlass.h, csrc/flash_attn/flash_api.cpp]
+    env:
+      # setup.py silently drops any other value. sm_80 code serves sm_86 and sm_89.
+      FLASH_ATTN_CUDA_ARCHS: "{{ targets | map('replace', 'sm_', '') | map('int') | map('round', -1, 'floor') | map('int') | unique | join(';') }}"
+      NVCC_THREADS: 1 # so that a job's memory does not grow with the targets
+    job_memory_gb: 7
+    cpu_minutes: "{{ 1 + 20 * (options.head_dims | length) * (options.dtypes | length) }}"
+
+  - when: {vendor: rocm, option: {backend: native}}
+    layout: [csrc/composable_kernel/example/ck_tile/01_fmha/generate.py, csrc/flash_attn_ck]
+    env:
+      GPU_ARCHS: "{{ targets | join(';') }}" # PYTORCH_ROCM_ARCH is ignored
+      OPT_DIM: "{{ options.head_dims | map('replace', '96', '128') | map('replace', '192', '256') | unique | join(',') }}"
+    job_memory_gb: 2.5
+    cpu_minutes: "{{ 20 if options.ck_filters else 5 + 260 * ([options.head_dims | length, 4] | min) * (options.dtypes | length) }}"
+
+  # A trimmed wheel
+  - when: {trimmed: true, option: {backend: native}}
+    add:
+      kiln_trim.py: trim_sources.py
+      flash_attn/_kiln_trim.py: check_shape.py
+    env:
+      KILN_HEAD_DIMS: "{{ options.head_dims | join(' ') }}"
+      KILN_DTYPES: "{{ options.dtypes | join(' ') }}"
+      KILN_CK_FILTERS: "{{ options.ck_filters | join(' ') }}"
+    edits:
+      - why: tell the shape check what was built
+        file: flash_attn/_kiln_trim.py
+        find: "BUILT = {}"
+        replace: "BUILT = {{ {'vendor': vendor, 'head_dims': options.head_dims | map('int') | list, 'dtypes': options.dtypes | list} }}"
+      - why: refuse a shape that the wheel lacks, before any kernel is called
+        file: flash_attn/flash_attn_interface.py
+        regex: true
+        find: flash_attn_gpu\.(fwd|varlen_fwd|bwd|varlen_bwd|fwd_kvcache)\(
+        replace: _checked(q, flash_attn_gpu).\1(
+      - why: import that check
+        file: flash_attn/flash_attn_interface.py
+        regex: true
+        find: ^import os$
+        append: "\nfrom ._kiln_trim import checked as _checked"
+      - why: import the trims
+        file: setup.py
+        regex: true
+        find: ^import os$
+        append: "\nimport kiln_trim"
+
+  - when: {trimmed: true, vendor: cuda, option: {backend: native}}
+    edits:
+      - why: compile only the chosen kernel files
+        file: setup.py
+        regex: true
+        find: 'sources=(\[\s*"csrc/flash_attn/flash_api.cpp",[^\]]*\])'
+        replace: sources=kiln_trim.cuda_sources(\1)
+      - why: refer to no kernel that was left out, or the module would not load
+        file: csrc/flash_attn/flash_api.cpp
+        regex: true
+        find: run_mha_\w+<elem_type, kHeadDim, Is_causal>\(params, stream\);
+        replace: >-
+          if constexpr (({% for d in options.head_dims %}kHeadDim == {{ d }} || {% endfor %}false)
+          && (std::is_same_v<elem_type, cutlass::half_t>
+          ? {{ ("fp16" in options.dtypes) | lower }} : {{ ("bf16" in options.dtypes) | lower }}))
+          { \g<0> } else { TORCH_CHECK(false, "this flash-attn wheel was trimmed, and lacks this shape"); }
+
+  - when: {trimmed: true, vendor: rocm, option: {backend: native}}
+    edits:
+      - why: generate only the chosen kernel files
+        file: setup.py
+        regex: true
+        find: '"-d", ("\w+"),'
+        replace: '\g<0> "--filter", kiln_trim.ck_filter(\1),'
+      - why: fail where a kernel is missing, in place of returning memory that nothing wrote
+        file: csrc/flash_attn_ck/mha_fwd_kvcache.cpp
+        regex: true
+        find: ^( +)(fmha_fwd_(appendkv|splitkv)\(.*\));
+        replace: '\1TORCH_CHECK(\2 >= 0, "this flash-attn wheel was trimmed, and lacks this shape");'
