@@ -18,7 +18,7 @@ def checked(q, kernels):
     if size and dtype and not built:
         raise RuntimeError(
             f"This flash-attn wheel was trimmed to head dimensions {BUILT['head_dims']} in "
-            f"{' and '.join(BUILT['dtypes'])}, so it lacks {q.shape[-1]} in {dtype}. Build it again "
-            f"with {size} in `head_dims` and {dtype} in `dtypes`, under `options: flash-attn:`."
+            f"{' and '.join(BUILT['dtypes'])}, so it lacks {q.shape[-1]} in {dtype}. Build it "
+            f"again with {size} in `head_dims` and {dtype} in `dtypes`."
         )
     return kernels

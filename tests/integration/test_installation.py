@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from support.needs import need_program
 from support.project import REPOSITORY
+from support.server import closed_url
 from uv import find_uv_bin
 
 
@@ -94,6 +95,14 @@ def test_the_launcher_and_a_nox_of_the_users_own(clone, scratch):
     done = run(scratch / "theirs/bin/nox", "-s", selector, cwd=clone, status=1)
     assert "rocm=6.10, target=gfx90a has no image yet" in done.stderr
     assert "rocm=6.1, target=gfx90a has no image yet" not in done.stderr
+
+    dead = {"UV_DEFAULT_INDEX": closed_url(), "KILN_CACHE": str(scratch / "cache")}
+    dead |= dict.fromkeys(("KILN_REGISTRY", "KILN_TORCH_INDEX", "CONDA_CHANNEL_ALIAS"), closed_url())
+    stderr = run(clone / "nox", "-s", "build(rocm=6.3, target=gfx90a)", status=1, **dead).stderr
+    assert stderr.count("Running session") == 1
+    assert f"the image registry at {dead['KILN_REGISTRY']}:" in stderr
+    assert f"PyTorch's index at {dead['KILN_TORCH_INDEX']}/rocm6.3:" in stderr
+    assert "urllib3" not in stderr
 
     shown = run(clone / "nox", "--list").stdout.splitlines()
     assert [line.split()[1] for line in shown if line.startswith("* ")] == ["lint"]

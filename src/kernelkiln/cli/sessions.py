@@ -1,5 +1,6 @@
 """Connects nox's sessions to kiln's commands."""
 
+import logging
 import re
 import sys
 
@@ -12,7 +13,7 @@ from kernelkiln.matrix.catalog import load_cells
 
 
 def cell_parameters() -> list[nox.param]:
-    """Each cell under its id, tagged with its vendor, toolkit, targets, torch, stack and variant."""
+    """Each cell under its id, with tags that select groups."""
     try:
         cells = load_cells()
     except KilnError as error:
@@ -27,6 +28,9 @@ def cell_parameters() -> list[nox.param]:
 
 
 def run_kiln(session: nox.Session, *arguments: str) -> None:
+    # nox prints every library's log, and urllib3's holds the signed addresses of downloads.
+    logging.getLogger("nox").setLevel(logging.getLogger("nox").getEffectiveLevel())
+    logging.getLogger().setLevel(logging.ERROR)
     status = main([*arguments, *session.posargs])
     if status == 130:
         raise KeyboardInterrupt

@@ -3,8 +3,12 @@ import pytest
 from kernelkiln.common.errors import redact
 from kernelkiln.common.logs import first_error
 
-NOISE = "copying error.py\nImportError: an optional probe\ng++ -Werror=format -c a.cpp\na.h:3:1: warning: unused\n"
-ECHO = "ninja: build stopped: subcommand failed.\nRuntimeError: Error compiling objects for extension\n"
+NOISE = """copying error.py
+ImportError: an optional probe
+g++ -Werror=format -c a.cpp
+a.h:3:1: warning: unused
+"""
+ECHO = "ninja: build stopped: subcommand failed.\nRuntimeError: Error compiling objects\n"
 
 
 @pytest.mark.parametrize(
