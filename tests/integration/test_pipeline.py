@@ -82,6 +82,13 @@ def test_exec_passes_arguments_and_status_untouched(built_tiny):
     assert json.loads(done.stdout) == words
 
 
+def test_the_image_looks_for_libraries_where_a_site_binds_them(built_tiny):
+    ask = ("exec", "tiny", "--", "printenv", "LD_LIBRARY_PATH")
+    assert built_tiny.kiln(*ask).stdout == "/.singularity.d/libs\n"
+    site = built_tiny.kiln(*ask, APPTAINERENV_LD_LIBRARY_PATH="/opt/cray/lib").stdout
+    assert site == "/opt/cray/lib:/.singularity.d/libs\n"
+
+
 def test_the_image_has_a_new_glibc_and_no_toolchain_or_source(built_tiny):
     code = "import os, shutil; print(os.confstr('CS_GNU_LIBC_VERSION'), shutil.which('ccache'))"
     assert built_tiny.kiln("exec", "tiny", "--", "python", "-c", code).stdout == "glibc 2.39 None\n"
