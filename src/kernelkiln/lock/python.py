@@ -1,8 +1,10 @@
 """Resolves Python packages for a container with uv, which need not be this host's Python."""
 
 import os
+import re
 import sys
 import tomllib
+import zipfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,7 @@ from kernelkiln.common.errors import InputError
 from kernelkiln.recipes.conditions import Facts
 from kernelkiln.remotes import addresses, simple_index
 from kernelkiln.store.artifact import Artifact, Role
-from kernelkiln.store.fetch import fetch_unhashed, remote_for
+from kernelkiln.store.fetch import fetch, fetch_unhashed, remote_for
 from kernelkiln.store.store import Store
 
 
@@ -29,7 +31,7 @@ def resolve(
 ) -> tuple[Artifact, ...]:
     """`given` are files already chosen elsewhere; their own requirements are added."""
     wheels = [each for each in given if each.is_wheel and each.role == "torch"]
-    lines = [f"{w.name} @ {store.named_link(w, scratch).as_uri()}" for w in wheels]
+    lines = [f"{w.name} @ {_metadata_only(store, w, scratch).as_uri()}" for w in wheels]
     elsewhere = {each.name for each in given if each not in wheels} | set(built_here)
     (scratch / "overrides.txt").write_text(
         "".join(f"{name}; sys_platform == 'never'\n" for name in elsewhere)
@@ -37,19 +39,32 @@ def resolve(
     (scratch / "constraints.txt").write_text(
         "".join(f"{each.name}=={each.version}\n" for each in prefer if each.role == "pypi")
     )
-    solution = _compile(store, facts, [*lines, *requirements], scratch)
+    solution = _compile(facts, [*lines, *requirements], scratch)
     taken = {each.name for each in given}
     found = [_wheel(store, facts, p) for p in solution if p["name"] not in taken]
     return tuple(sorted([*given, *found], key=lambda each: each.name))
 
 
-def _compile(store: Store, facts: Facts, lines: list[str], scratch: Path) -> list[dict[str, Any]]:
+def _metadata_only(store: Store, wheel: Artifact, folder: Path) -> Path:
+    """uv unpacks a wheel that it is given, and a ROCm torch is over 10 GB."""
+    fetch(store, [wheel])
+    with (
+        zipfile.ZipFile(store.path(wheel.sha256)) as whole,
+        zipfile.ZipFile(folder / wheel.file, "w") as part,
+    ):
+        for name in whole.namelist():
+            if re.fullmatch(r"[^/]+\.dist-info/(METADATA|WHEEL)", name):
+                part.writestr(name, whole.read(name))
+    return folder / wheel.file
+
+
+def _compile(facts: Facts, lines: list[str], scratch: Path) -> list[dict[str, Any]]:
     from uv import find_uv_bin
 
     index = addresses.python_index()
     # The address goes by the environment: it may hold a password, and `ps` shows arguments.
     env = {key: value for key, value in os.environ.items() if not key.startswith("UV_")}
-    env |= {"UV_DEFAULT_INDEX": index.url, "UV_CACHE_DIR": str(store.cache.folder("tools", "uv"))}
+    env |= {"UV_DEFAULT_INDEX": index.url, "UV_CACHE_DIR": str(scratch / "uv")}
     if bundle := addresses.certificates():
         env["SSL_CERT_FILE"] = bundle
     options = {
@@ -63,7 +78,7 @@ def _compile(store: Store, facts: Facts, lines: list[str], scratch: Path) -> lis
     }
     try:
         printed = process.run(
-            *(find_uv_bin(), "pip", "compile", "-", "--no-config", "--refresh"),
+            *(find_uv_bin(), "pip", "compile", "-", "--no-config"),
             *(f"--{name}={value}" for name, value in options.items()),
             env=env,
             cwd=scratch,
