@@ -62,3 +62,9 @@ def lint(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Run the tests; arguments after `--` go to pytest."""
     session.run(sys.executable, "-m", "pytest", *session.posargs)
+
+
+@nox.session(default=LISTING)
+def slow(session: nox.Session) -> None:
+    """Compile upstream's sources with a real nvcc and a real hipcc."""
+    session.run(sys.executable, "-m", "pytest", "-m", "slow", *session.posargs)

@@ -97,7 +97,9 @@ def test_the_launcher_and_a_nox_of_the_users_own(clone, scratch):
     assert "rocm=6.1, target=gfx90a has no image yet" not in done.stderr
 
     dead = {"UV_DEFAULT_INDEX": closed_url(), "KILN_CACHE": str(scratch / "cache")}
-    dead |= dict.fromkeys(("KILN_REGISTRY", "KILN_TORCH_INDEX", "CONDA_CHANNEL_ALIAS"), closed_url())
+    dead |= dict.fromkeys(
+        ("KILN_REGISTRY", "KILN_TORCH_INDEX", "CONDA_CHANNEL_ALIAS"), closed_url()
+    )
     stderr = run(clone / "nox", "-s", "build(rocm=6.3, target=gfx90a)", status=1, **dead).stderr
     assert stderr.count("Running session") == 1
     assert f"the image registry at {dead['KILN_REGISTRY']}:" in stderr

@@ -19,7 +19,7 @@ from kernelkiln.smoke.levels import run_levels
 from kernelkiln.store.fetch import fetch
 from kernelkiln.store.store import Store
 
-pytestmark = pytest.mark.quickstart
+pytestmark = pytest.mark.real_torch
 OPS = "opt/env/lib/python3.12/site-packages/deepspeed/ops/adam"
 
 

@@ -1,0 +1,167 @@
+"""The product's own ROCm path with a real hipcc; support/rocm_*.py make the stand-ins."""
+
+import json
+import re
+import shutil
+import subprocess
+import zipfile
+from pathlib import Path
+
+import pytest
+import yaml
+from support.cells import MEGATRON_ON_PYPI, compiler_calls, extracted_modules
+from support.index import Channel
+from support.project import FIXTURES, Project
+from support.registry import push, running_registry
+from support.rocm_base import ROCM, base_layer
+from support.rocm_torch import converted_torch
+from support.server import serving
+
+from kernelkiln.common.cache import Cache
+from kernelkiln.common.files import remove
+
+CELL = f"rocm={ROCM}, target=gfx90a, python=3.12"
+# The short form shares the quickstart's torch. The whole uses that of `rocm=6.3` and `rocm=6.4`.
+SHORT, WHOLE = "2.11.0", "2.9.1"
+FEW_CK_KERNELS = [
+    "fwd=*_bf16_batch_*_nlogits_nbias_*_lse_ndropout_*",
+    "bwd=*_npad@*_npad_ndeterministic@*_bf16_batch_*_npad_nbias_ndbias_*_ndropout_ndeterministic",
+    "fwd_splitkv=none@none",
+    "fwd_appendkv=none",
+]
+
+
+@pytest.fixture(scope="module")
+def base(tmp_path_factory, indexes, apptainer):
+    """A base image in a real registry: its address and its digest."""
+    folder = tmp_path_factory.mktemp("registry")
+    with running_registry(folder) as address:
+        layer = base_layer().read_bytes()
+        yield address, push(address, "rocm/dev-ubuntu-24.04", "6.4.2-complete", layer)
+    remove(folder)
+
+
+@pytest.fixture
+def rehearsal(base, scratch):
+    with serving() as site:
+
+        def set_up(torch, **matrix):
+            wheel = converted_torch(torch, "3.12")
+            Channel(site, f"rocm{ROCM}").add(wheel.name, wheel.read_bytes())
+            project = Project(scratch / "project", Cache.from_environment().root)
+            project.env |= {"KILN_REGISTRY": base[0], "KILN_TORCH_INDEX": f"{site.url}/whl"}
+            cell = {"rocm": ROCM, "target": "gfx90a", "python": "3.12"}
+            project.write("matrices/rehearsal.yaml", yaml.safe_dump(cell | matrix))
+            return project
+
+        yield set_up
+
+
+def build(project, *options, status=0):
+    arguments = ("build", CELL, "--until", "wheels", "--engine", "apptainer", *options)
+    return project.kiln(*arguments, status=status)
+
+
+def gpu_targets(module):
+    """As the device code's own metadata names them."""
+    return set(re.findall(rb"amdgcn-amd-amdhsa--(gfx\w+)", Path(module).read_bytes()))
+
+
+def assert_wavefront_64(calls):
+    assert all(
+        set(re.findall(r"WAVEFRONT_SIZE=(\d+)", " ".join(c["command"]))) == {"64"} for c in calls
+    )
+    assert any(call["command"][0].endswith("hipcc") for call in calls)
+
+
+@pytest.mark.parametrize(
+    ("torch", "deepspeed"),
+    [
+        pytest.param(SHORT, "0.16.9", marks=pytest.mark.real_torch),
+        *(pytest.param(WHOLE, v, marks=pytest.mark.slow) for v in ("0.15.4", "0.16.9", "0.20.3")),
+    ],
+)
+def test_fused_adam(rehearsal, base, scratch, torch, deepspeed):
+    project = rehearsal(
+        torch,
+        components="deepspeed",
+        options={"deepspeed": {"ops": "fused_adam"}},
+        sources={"deepspeed": {"version": deepspeed}},
+    )
+    build(project)
+    (lock,) = project.folder.glob("matrices/locks/*")
+    assert json.loads(lock.read_text())["parts"]["base"]["digest"] == base[1]
+    assert "127.0.0.1" not in lock.read_text()
+    (wheel,) = json.loads((project.results / "manifest.json").read_text())["wheels"]
+    assert wheel["version"] == f"{deepspeed}+rocm6.4.torch{torch}.gfx90a"
+    assert f"torch=={torch}+rocm6.4" in wheel["requires"]
+    assert gpu_targets(extracted_modules(project, "deepspeed", scratch)["fused_adam_op"]) == {
+        b"gfx90a"
+    }
+    assert_wavefront_64(compiler_calls(project, "deepspeed"))
+
+
+@pytest.mark.slow
+def test_flash_attention_with_ck(rehearsal, scratch):
+    trims = {"head_dims": "64", "dtypes": "bf16", "ck_filters": FEW_CK_KERNELS}
+    project = rehearsal(WHOLE, components="flash-attn", options={"flash-attn": trims})
+    build(project, "--no-trial")
+    sources = [call["source"] for call in compiler_calls(project, "flash-attn")]
+    kernels = [source for source in sources if "_d64_bf16_" in source]
+    assert 8 <= len(kernels) <= 16
+    assert {kernel.split("_")[1] for kernel in kernels} == {"fwd", "bwd"}
+    assert sum(source.startswith("csrc/flash_attn_ck/") for source in sources) == 7
+    module = extracted_modules(project, "flash_attn", scratch)["flash_attn_2_cuda"]
+    assert gpu_targets(module) == {b"gfx90a"}
+    undefined = subprocess.check_output(["nm", "-D", "--undefined-only", module], text=True)
+    assert "fmha" not in undefined
+
+
+@pytest.mark.slow
+def test_megatrons_softmax_kernels(rehearsal, scratch):
+    project = rehearsal(
+        WHOLE, components="megatron-kernels", sources={"megatron-kernels": MEGATRON_ON_PYPI}
+    )
+    build(project)
+    modules = extracted_modules(project, "megatron_kernels", scratch)
+    assert [gpu_targets(module) for module in modules.values()] == [{b"gfx90a"}] * 2
+
+
+@pytest.mark.real_torch
+def test_the_triton_back_end_is_pure_python_and_needs_no_variable(rehearsal):
+    project = rehearsal(
+        SHORT, components="flash-attn", options={"flash-attn": {"backend": "triton"}}
+    )
+    build(project)
+    (wheel,) = project.results.glob("wheels/*-py3-none-any.whl")
+    interface = zipfile.ZipFile(wheel).read("flash_attn/flash_attn_interface.py")
+    assert b'TRITON_AMD_ENABLE", "TRUE")' in interface
+
+
+@pytest.mark.real_torch
+def test_an_apex_that_ignores_its_switches_fails_after_its_build(rehearsal):
+    project = rehearsal(SHORT, components="apex", sources={"apex": {"path": "apex"}})
+    shutil.copytree(FIXTURES / "apex-jit", project.folder / "matrices/apex")
+    assert "the build yielded no compiled module" in build(project, "--no-trial", status=1).stderr
+
+
+@pytest.mark.slow
+def test_the_image_trains_and_has_what_miopen_compiles_with(rehearsal):
+    project = rehearsal(WHOLE, components="tiny")
+    shutil.copytree(FIXTURES / "tiny/build", project.folder / "build")
+    evidence = project.json("build", CELL, "--engine", "apptainer")["evidence"]
+    assert (evidence["cpu"]["status"], evidence["cpu"]["mode"]) == ("passed", "ddp")
+    found = project.kiln(
+        "exec",
+        CELL,
+        "--",
+        "find",
+        "/opt/rocm",
+        "/usr/",
+        "-name",
+        "*hip*.so*",
+        "-o",
+        "-name",
+        "rocrand_xorwow.h",
+    )
+    assert found.stdout == "/opt/rocm/include/rocrand/rocrand_xorwow.h\n"
