@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from kernelkiln.common import process
-from kernelkiln.common.errors import InputError
+from kernelkiln.common.errors import InputError, PrerequisiteError
 from kernelkiln.recipes.conditions import Facts
 from kernelkiln.remotes import addresses, simple_index
 from kernelkiln.store.artifact import Artifact, Role
@@ -53,7 +53,7 @@ def _metadata_only(store: Store, wheel: Artifact, folder: Path) -> Path:
         zipfile.ZipFile(folder / wheel.file, "w") as part,
     ):
         for name in whole.namelist():
-            if re.fullmatch(r"[^/]+\.dist-info/(METADATA|WHEEL)", name):
+            if re.fullmatch(r"[^/]+\.dist-info/(METADATA|WHEEL|RECORD)", name):
                 part.writestr(name, whole.read(name))
     return folder / wheel.file
 
@@ -86,7 +86,10 @@ def _compile(facts: Facts, lines: list[str], scratch: Path) -> list[dict[str, An
         )
     except process.ToolError as error:
         if "No solution found" not in error.output:
-            raise index.unreachable(error.output[-600:]) from None
+            raise PrerequisiteError(
+                f"uv failed while reading {index.title} at {index.url}:\n{error.output[-600:]}",
+                f"Check the network, and the address in {index.setting}.",
+            ) from None
         raise InputError(
             f"The Python packages cannot be resolved:\n{error.output[-1500:]}",
             "Check `packages:`, `torch:` and `python:` in the matrix. Only wheels can be used.",
