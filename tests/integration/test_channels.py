@@ -88,17 +88,19 @@ def test_a_dated_nightly_takes_its_own_nights_companions(cell, site):
 
 
 def test_stable_is_the_channels_newest_release(cell, site):
-    project = cell("rocm: 6.3\ntarget: gfx90a\npackages: torchaudio")
+    project = cell("rocm: 6.3\ntarget: gfx90a\npackages: [torchaudio, timm, triton]")
     channel = Channel(site, "rocm6.3")
     for version in ("2.8.0+rocm6.3", "2.9.1+rocm6.3", "2.10.0rc1+rocm6.3", "2.10.0"):
         channel.add(
             *wheel("torch", version, ["pytorch-triton-rocm==3.5.1; sys_platform == 'linux'"])
         )
+        channel.add(*wheel("torchvision", version, [f"torch=={version.split('+')[0]}"]))
         channel.add(*wheel("torchaudio", version, [f"torch=={version.split('+')[0]}"]))
     channel.add(*wheel("pytorch-triton-rocm", "3.5.1"))
     project.kiln("lock", "tiny")
     pins = locked(project, "image-python")
-    assert pins["torch"] == pins["torchaudio"] == ("2.9.1+rocm6.3", "torch")
+    assert pins["torch"] == pins["torchaudio"] == pins["torchvision"] == ("2.9.1+rocm6.3", "torch")
+    assert "triton" not in pins
     assert pins["pytorch-triton-rocm"] == ("3.5.1", "torch")
 
 

@@ -25,14 +25,14 @@ def resolve(
     requirements: Sequence[str],
     *,
     given: Sequence[Artifact] = (),
-    built_here: Iterable[str] = (),
+    left_out: Iterable[str] = (),
     prefer: Sequence[Artifact] = (),
     scratch: Path,
 ) -> tuple[Artifact, ...]:
     """`given` are files already chosen elsewhere; their own requirements are added."""
     wheels = [each for each in given if each.is_wheel and each.role == "torch"]
     lines = [f"{w.name} @ {_metadata_only(store, w, scratch).as_uri()}" for w in wheels]
-    elsewhere = {each.name for each in given if each not in wheels} | set(built_here)
+    elsewhere = {each.name for each in given if each not in wheels} | set(left_out)
     (scratch / "overrides.txt").write_text(
         "".join(f"{name}; sys_platform == 'never'\n" for name in elsewhere)
     )

@@ -104,26 +104,38 @@ class Resolver:
         return Part(asked={"specs": specs}, files=conda.solve(self.store.cache, specs, host_arch()))
 
     def _python(self, side: Side, asked: Asked) -> Part:
-        store, cell = self.store, self.cell
-        requirements, given = list(asked["requirements"]), []
-        if cell.has_torch:
-            wheel = self.parts["torch"].files[0]
-            if wheel.role == "pypi":
-                requirements.append(f"torch=={wheel.version}")
-            else:
-                given = self._channel_files(side, wheel, requirements)
+        wanted = list(asked["requirements"])
+        wheel = self.parts["torch"].files[0] if self.cell.has_torch else None
+        if wheel is None or wheel.role == "pypi":
+            pin = [f"torch=={wheel.version}"] if wheel else []
+            return Part(asked=asked, files=self._solve(side, [*wanted, *pin], []))
+        while True:
+            files = self._solve(side, wanted, self._channel_files(side, wheel, wanted))
+            # What another package pulled in, as timm does torchvision, is the channel's too.
+            strays = [
+                f.name
+                for f in files
+                if f.role == "pypi" and torch.FROM_THE_CHANNEL.fullmatch(f.name)
+            ]
+            if not strays:
+                return Part(asked=asked, files=files)
+            wanted += strays
+
+    def _solve(self, side: Side, wanted: list[str], given: list[Artifact]) -> tuple[Artifact, ...]:
+        left_out = [component.recipe.distribution for component in self.cell.components]
+        if any("triton" in file.name for file in given):
+            left_out += {"triton"} - {file.name for file in given}  # it has the same files
         image = self.parts.get("image-python")
-        with store.cache.scratch(f"resolve-{key_of(cell.id, side)}") as scratch:
-            files = python.resolve(
-                store,
-                cell.facts(),
-                requirements,
+        with self.store.cache.scratch(f"resolve-{key_of(self.cell.id, side)}") as scratch:
+            return python.resolve(
+                self.store,
+                self.cell.facts(),
+                wanted,
                 given=given,
-                built_here=[component.recipe.distribution for component in cell.components],
+                left_out=left_out,
                 prefer=image.files if image else (),
                 scratch=scratch,
             )
-        return Part(asked=asked, files=files)
 
     def _channel_files(self, side: Side, wheel: Artifact, wanted: list[str]) -> list[Artifact]:
         # A nightly's triton vanishes with it, so files that were chosen for this torch are kept.

@@ -21,7 +21,7 @@ from kernelkiln.store.fetch import fetch, remote_for
 from kernelkiln.store.store import Store
 
 # PyPI's builds of these are for one CUDA version. triton has had three names on ROCm.
-_FROM_THE_CHANNEL = re.compile(r"torch|torchvision|torchaudio|(pytorch-)?triton(-rocm)?")
+FROM_THE_CHANNEL = re.compile(r"torch|torchvision|torchaudio|(pytorch-)?triton(-rocm)?")
 _COMPANION_TRIES = 12
 
 Release = tuple[Version, DistributionPackage]
@@ -125,7 +125,8 @@ def channel_files(
     found = {"torch": torch}
     for requirement in (*requirements_of(store, cell, torch), *map(Requirement, wanted)):
         name = canonicalize_name(requirement.name)
-        if _FROM_THE_CHANNEL.fullmatch(name) and name not in found:
+        has_a_triton = "triton" in name and any("triton" in other for other in found)
+        if FROM_THE_CHANNEL.fullmatch(name) and name not in found and not has_a_triton:
             accepts = partial(requirement.specifier.contains, prereleases=True)
             kept = next((f for f in known if f.name == name and accepts(f.version)), None)
             found[name] = kept or _companion(store, cell, torch, requirement)
