@@ -51,8 +51,8 @@ def _live(title: str) -> Iterator[Callable[[str], None]]:
     text = TextColumn("{task.description}", markup=False)
     columns = (SpinnerColumn(), TimeElapsedColumn(), text)
     with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
-        task = progress.add_task(title)
-        yield lambda detail: progress.update(task, description=f"{title}: {detail}")
+        task = progress.add_task(redact(title))
+        yield lambda detail: progress.update(task, description=redact(f"{title}: {detail}"))
 
 
 @contextmanager

@@ -36,6 +36,9 @@ class Source(Model):
         for key in ("git", "ref"):
             if (getattr(self, key) or "").startswith("-"):
                 raise invalid("cannot start with '-'.", _FORMS, key)
+        if "?" in (self.archive or "") and "://" in (self.archive or "") and not self.sha256:
+            # A lock leaves the query out, as it may be a secret; so it could not see it change.
+            raise invalid("has a query after its `?`.", "Give `sha256:` beside it.", "archive")
         if self.sha256 and not re.fullmatch("[0-9a-fA-F]{64}", self.sha256):
             raise invalid("is not 64 hex digits.", "Use what `sha256sum` prints.", "sha256")
         try:

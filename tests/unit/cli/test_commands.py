@@ -86,14 +86,13 @@ def test_help_loads_no_heavy_library():
 
 
 def test_on_a_terminal_progress_is_one_live_line():
-    code = (
-        "from kernelkiln.common.console import step\nwith step('wheels') as say: say('3 [files]')"
-    )
+    code = "from kernelkiln.common.console import step\nwith step('a://me:pw@b') as say: say('[3]')"
     ours, theirs = pty.openpty()
     subprocess.run([sys.executable, "-c", code], stderr=theirs, env={"TERM": "xterm"}, check=True)
     shown = os.read(ours, 10_000).decode()
-    assert "wheels: 3 [files]" in shown
-    assert "wheels ..." not in shown
+    assert "a://b: [3]" in shown
+    assert "..." not in shown
+    assert "pw" not in shown
 
 
 @pytest.mark.parametrize(("typed", "expected"), [("6.1", True), ("6.10", False), ("7.1", False)])

@@ -76,8 +76,11 @@ def test_a_dead_repository_is_named_without_its_password(pin):
 
 def test_an_archives_login_stays_out_of_the_lock(pin, site):
     site.files["/a.tgz"] = b"content"
-    part = pin(archive=site.url.replace("//", "//me:hunter2@") + "/a.tgz?token=hunter2")
-    assert part.files[0].sha256 == hashlib.sha256(b"content").hexdigest()
+    url = site.url.replace("//", "//me:hunter2@") + "/a.tgz?token=hunter2"
+    with pytest.raises(ValueError, match="has a query"):
+        pin(archive=url)
+    part = pin(archive=url, sha256=hashlib.sha256(b"content").hexdigest())
+    assert part.files[0].size == len(b"content")
     assert "hunter2" not in part.model_dump_json()
     with pytest.raises(KilnError, match="Wrong hash"):
         pin(archive=f"{site.url}/a.tgz", sha256="0" * 64)
