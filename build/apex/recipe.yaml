@@ -100,6 +100,13 @@ rules:
         find: _is_rocm_pytorch = ROCM_HOME is not None
         replace: _is_rocm_pytorch = True
 
+  - when: {contains: {apex/git_version_info.py: builder.is_compatible()}}
+    edits:
+      - why: run no probes at every import; in some revisions they compile
+        file: apex/git_version_info.py
+        find: builder.is_compatible()
+        replace: bool(installed_ops.get(builder.NAME))
+
   - when: {torch: ">=2.14", contains: {op_builder/builder.py: -std=c++17}}
     edits:
       - why: torch's headers need C++20

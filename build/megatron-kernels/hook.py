@@ -50,6 +50,17 @@ def _stand_back(reason):
     )
 
 
+def _differs(folder, name):
+    """Whether a checkout's source file is not the one that was compiled, spacing aside."""
+
+    def words(place):
+        with open(os.path.join(place, name), "rb") as stream:
+            return stream.read().split()
+
+    compiled = name.endswith((".cu", ".h", ".cpp")) and os.path.isfile(os.path.join(_HERE, name))
+    return compiled and words(folder) != words(_HERE)
+
+
 def _serve_kernels(package):
     folder = os.path.dirname(package.__file__)
     needed = {
@@ -57,6 +68,8 @@ def _serve_kernels(package):
     }
     if missing := sorted({module for module in needed.values() if not _built(module)}):
         _stand_back(f"this wheel lacks {', '.join(missing)}")
+    elif changed := [name for name in sorted(os.listdir(folder)) if _differs(folder, name)]:
+        _stand_back(f"the checkout's {changed[0]} is not the one in this wheel")
     elif needed:
 
         def load(*_, **__):
@@ -67,14 +80,8 @@ def _serve_kernels(package):
 
 
 def _same_helper(folder):
-    def words(place):
-        with open(os.path.join(place, "helpers.cpp"), "rb") as stream:
-            return stream.read().split()
-
-    try:
-        return _built("helpers") and words(folder) == words(_HERE)
-    except OSError:
-        return False
+    has_one = os.path.isfile(os.path.join(folder, "helpers.cpp"))
+    return has_one and _built("helpers") and not _differs(folder, "helpers.cpp")
 
 
 def _serve_helper(module):

@@ -11,6 +11,12 @@ from torch.utils.cpp_extension import BuildExtension, CppExtension, CUDAExtensio
 
 KERNELS = Path(os.environ["KILN_KERNELS"])
 HELPER = Path("megatron/data/helpers.cpp")
+# For the hook to compare with a checkout's. Listed before hipify adds its own.
+SOURCES = [
+    path
+    for path in (*KERNELS.glob("*"), HELPER)
+    if path.suffix in (".cu", ".h", ".cpp") and path.exists()
+]
 SOFTMAXES = ("scaled_masked_softmax", "scaled_upper_triang_masked_softmax", "scaled_softmax")
 ROTARY = "fused_rotary_positional_embedding"
 # Each module's binding and kernel.
@@ -47,8 +53,8 @@ class BuildPy(build_py):
     def run(self):
         super().run()
         shutil.copy("megatron_kernels.pth", self.build_lib)
-        if HELPER.exists():  # for the hook to compare with a checkout's
-            shutil.copy(HELPER, Path(self.build_lib, "megatron_kernels"))
+        for source in SOURCES:
+            shutil.copy(source, Path(self.build_lib, "megatron_kernels"))
 
 
 modules = [

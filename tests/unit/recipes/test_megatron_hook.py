@@ -32,6 +32,7 @@ def installed(tmp_path_factory):
     shutil.copy(RECIPE / "hook.py", package / "__init__.py")
     shutil.copy(RECIPE / "hook.pth", site / "megatron_kernels.pth")
     (package / "helpers.cpp").write_text("the helper\n")
+    (package / "type_shim.h").write_text("the header")
     (site / "torch.py").touch()
     for name in (MASKED, ROTARY, "helpers"):
         command = [need_program("cc"), "-shared", "-fPIC", "-I", sysconfig.get_path("include")]
@@ -95,3 +96,9 @@ def test_a_checkout_that_needs_more_or_other_code_is_left_to_itself(run):
     assert done.stdout == "compiling\nmake\n"
     for words in ("lacks scaled_softmax_cuda", "helpers.cpp is not the one", "ImportError"):
         assert words in done.stderr
+
+
+def test_a_fork_with_other_kernel_sources_is_left_to_itself(run):
+    done = run(START, kernels=[f"{MASKED}.cu", "type_shim.h"])
+    assert done.stdout == "compiling\n"
+    assert "type_shim.h is not the one in this wheel" in done.stderr
