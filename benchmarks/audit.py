@@ -1,0 +1,86 @@
+"""Times `kiln audit` on wheels of real GPU modules, and beside Python's own test of the same zip.
+
+The modules are NVIDIA's libraries and torch's, from the quickstart's lock.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+import zipfile
+from pathlib import Path
+
+from kernelkiln import find_cell
+from kernelkiln.common.cache import Cache
+from kernelkiln.lock.locking import lock_cell
+from kernelkiln.store.fetch import fetch
+from kernelkiln.store.store import Store
+
+SIZES = (0.25e9, 1e9)
+PROJECTS = ("nvidia-curand", "nvidia-cusparse", "nvidia-cusolver", "nvidia-cublas", "torch")
+
+
+def make_wheel(store, sources, path, size):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as wheel:
+        for source in sources:
+            with zipfile.ZipFile(store.path(source.sha256)) as theirs:
+                for name in (name for name in theirs.namelist() if ".so" in name):
+                    with (
+                        theirs.open(name) as member,
+                        wheel.open(name, "w", force_zip64=True) as copy,
+                    ):
+                        shutil.copyfileobj(member, copy, 1 << 20)
+                    if path.stat().st_size >= size:
+                        return
+
+
+def measured(*arguments):
+    """Seconds and peak bytes of a Python command."""
+    start = time.perf_counter()
+    with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL) as child:
+        _, status, usage = os.wait4(child.pid, 0)
+    if status != 0:
+        sys.exit(f"{arguments} failed")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--json", type=Path)
+    options = parser.parse_args()
+    store = Store(Cache.from_environment())
+    locked = {f.name: f for f in lock_cell(store, find_cell("quickstart")).files("builder-python")}
+    sources = [locked[name] for name in PROJECTS]
+    fetch(store, sources)
+    runs = []
+    with store.cache.in_use(), store.cache.scratch("benchmark") as folder:
+        for size in SIZES:
+            make_wheel(store, sources, wheel := folder / "modules.whl", size)
+            os.sync()
+            seconds, peak = measured("-m", "kernelkiln", "audit", wheel)
+            runs.append(
+                {
+                    "bytes": wheel.stat().st_size,
+                    "files": len(zipfile.ZipFile(wheel).namelist()),
+                    "seconds": round(seconds, 2),
+                    "peak_bytes": peak,
+                    "baseline_seconds": round(measured("-m", "zipfile", "-t", wheel)[0], 2),
+                }
+            )
+    small, large = runs
+    result = large | {
+        "ratio": round(large["baseline_seconds"] / large["seconds"], 2),
+        # Above 1, time would be growing faster than size.
+        "growth": round(large["seconds"] / small["seconds"] * small["bytes"] / large["bytes"], 2),
+        "smaller": small,
+    }
+    print(json.dumps(result, indent=2))
+    if options.json:
+        options.json.write_text(json.dumps(result, indent=2))
+
+
+if __name__ == "__main__":
+    main()

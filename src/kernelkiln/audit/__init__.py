@@ -1,0 +1,1 @@
+"""The static audit: what a wheel holds and needs, learnt without running it."""
