@@ -50,6 +50,22 @@ def smoke(session: nox.Session, cell: str) -> None:
     run_for_cell(session, "smoke", cell)
 
 
+@nox.session(default=LISTING)
+@each_cell
+def verify(session: nox.Session, cell: str) -> None:
+    """Build one cell again from nothing, and compare the bytes."""
+    run_for_cell(session, "verify", cell)
+
+
+@nox.session(default=LISTING)
+def bench(session: nox.Session) -> None:
+    """Run a benchmark: `-- NAME --json FILE`."""
+    names = sorted(path.stem for path in (ROOT / "benchmarks").glob("*.py"))
+    if not session.posargs or session.posargs[0] not in names:
+        session.error(f"name one after `--`: {', '.join(names)}")
+    session.run(sys.executable, "-P", f"benchmarks/{session.posargs[0]}.py", *session.posargs[1:])
+
+
 @nox.session
 def lint(session: nox.Session) -> None:
     """Run ruff on all code, and strict mypy on the source."""

@@ -37,7 +37,7 @@ groups:
         - gxx={{ gcc }}
         - sysroot_{{ platform }}=2.28
         - mpich=4.1 # libmpi.so.12, which Cray's MPICH replaces on a cluster
-      python: [accelerate, mpi4py>=4.1, numpy, pip, setuptools, transformers]
+      python: [accelerate, matplotlib, mpi4py>=4.1, numpy, pip, setuptools, transformers]
 
   # torch's ROCm wheels expect these of the system.
   - when: {vendor: rocm, torch: ">=0"}

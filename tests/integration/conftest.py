@@ -3,6 +3,9 @@ import shutil
 import pytest
 from support.needs import lacking
 from support.project import FIXTURES, Project
+from support.registry import push, running_registry
+from support.rocm_base import base_layer
+from support.vendor_tools import VendorTools
 
 from kernelkiln.common.errors import KilnError
 from kernelkiln.common.files import remove
@@ -60,3 +63,20 @@ def scratch(tmp_path):
 @pytest.fixture
 def tiny(built_tiny, scratch):
     return built_tiny.copy(scratch / "project")
+
+
+@pytest.fixture(scope="session")
+def base(tmp_path_factory, indexes, apptainer):
+    """The stand-in for AMD's base image, in a real registry: its address and its digest."""
+    folder = tmp_path_factory.mktemp("registry")
+    with running_registry(folder) as address:
+        yield (
+            address,
+            push(address, "rocm/dev-ubuntu-24.04", "6.4.2-complete", base_layer().read_bytes()),
+        )
+    remove(folder)
+
+
+@pytest.fixture(scope="session")
+def tools(indexes):
+    return VendorTools()

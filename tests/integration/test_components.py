@@ -3,6 +3,7 @@
 import re
 import shutil
 
+import pytest
 from support.project import REPOSITORY
 
 APPTAINER = ("--engine", "apptainer")
@@ -30,9 +31,10 @@ def add_twin(project, fault):
     project.kiln("lock", "tiny")
 
 
-def test_one_components_failure_keeps_the_others_wheel(tiny):
-    add_twin(tiny, "syntax-error")
-    manifest = tiny.json("build", "tiny", *APPTAINER, status=1)
+@pytest.mark.parametrize("trial", ["--trial", "--no-trial"])
+def test_one_components_failure_keeps_the_others_wheel(tiny, trial):
+    add_twin(tiny, "skipped-module")
+    manifest = tiny.json("build", "tiny", trial, *APPTAINER, status=1)
     assert (list(manifest["failed"]), manifest["image"]) == (["other"], None)
     assert [path.name[:5] for path in tiny.results.glob("wheels/*")] == ["tiny-"]
 

@@ -18,7 +18,7 @@ APPTAINER = ("--engine", "apptainer")
 def test_a_first_build_tells_the_cost_the_stages_and_the_paths(built_tiny):
     stdout, stderr = built_tiny.first_run.stdout, built_tiny.first_run.stderr
     assert re.search(r"To download: \d+\.\d MB. Disk needed: up to", stderr)
-    marks = ["lock:", "To download", "fetch:", "builder:", "wheels:", "image:", "smoke:"]
+    marks = ["lock:", "To download", "fetch:", "builder:", "wheels:", "audit:", "image:", "smoke:"]
     assert sorted(marks, key=stderr.index) == marks
     assert "\x1b" not in stderr
     paths = re.findall(r"dist/\S+", stdout)
@@ -32,8 +32,8 @@ def test_the_manifest_describes_the_files_and_only_what_ran(built_tiny):
     assert wheel["sha256"] == sha256_of(built_tiny.results / "wheels" / wheel["file"])
     assert manifest["image"]["sha256"] == sha256_of(built_tiny.results / "image.sif")
     statuses = {level: result["status"] for level, result in manifest["evidence"].items()}
-    assert statuses.pop("load") == "passed"
-    assert statuses == dict.fromkeys(("audit", "cpu", "gpu", "fabric"), "not-run")
+    assert statuses.pop("load") == statuses.pop("audit") == "passed"
+    assert statuses == dict.fromkeys(("cpu", "gpu", "fabric"), "not-run")
     assert all(manifest["evidence"][level]["reason"] for level in statuses)
     assert built_tiny.json("list", "--matrix", "matrices/tiny.yaml")[0]["state"] == "tested"
 

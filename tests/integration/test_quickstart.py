@@ -1,26 +1,24 @@
 """The real quickstart cell. These use the checkout's dist/ and the user's own cache."""
 
 import json
-import subprocess
-import zipfile
+import re
 
 import pytest
+from support.agreement import assert_tools_agree
 from support.project import REPOSITORY, Project
 
 from kernelkiln.common.cache import Cache
 from kernelkiln.common.files import link_tree, write_text
-from kernelkiln.engines.apptainer import Apptainer
+from kernelkiln.engines.apptainer import Apptainer, gpu_options
 from kernelkiln.engines.toolbox import Toolbox
-from kernelkiln.lock import conda
 from kernelkiln.lock.locking import default_tools
-from kernelkiln.matrix.cell import host_arch
-from kernelkiln.rootfs.unpack import conda_tree
 from kernelkiln.smoke.levels import run_levels
-from kernelkiln.store.fetch import fetch
 from kernelkiln.store.store import Store
 
 pytestmark = pytest.mark.real_torch
-OPS = "opt/env/lib/python3.12/site-packages/deepspeed/ops/adam"
+SITE = "opt/env/lib/python3.12/site-packages"
+OPS = f"{SITE}/deepspeed/ops/adam"
+MODES = ["ddp", "fsdp", "zero1", "zero2", "zero3"]
 
 
 @pytest.fixture(scope="module")
@@ -31,10 +29,21 @@ def quickstart(indexes, apptainer):
     return project
 
 
-def test_two_ranks_trained_under_zero2_with_the_wheels_cpu_adam(quickstart):
+def test_two_ranks_trained_in_every_mode_with_the_wheels_cpu_adam(quickstart):
     cpu = quickstart.manifest["evidence"]["cpu"]
-    assert (cpu["status"], cpu["mode"], cpu["ranks"]) == ("passed", "zero2", 2)
-    assert cpu["cpu_adam_calls"] >= len(cpu["losses"]) == 5
+    assert (cpu["status"], cpu["ranks"], list(cpu["modes"])) == (
+        "passed",
+        2,
+        [*MODES, "hf-trainer"],
+    )
+    for mode in ("zero1", "zero2", "zero3", "hf-trainer"):
+        assert cpu["modes"][mode]["calls"]["deepspeed.ops.adam.cpu_adam_op"] > 0
+
+
+def test_the_gpu_level_passes_only_where_there_is_a_gpu(quickstart):
+    gpu = quickstart.manifest["evidence"]["gpu"]
+    assert gpu_options() or gpu == {"status": "not-run", "reason": "this host has no GPU"}
+    assert gpu["status"] == ("passed" if "gpus" in gpu else "not-run")
 
 
 def test_the_wheel_loads_wherever_torchs_own_does(quickstart):
@@ -43,15 +52,39 @@ def test_the_wheel_loads_wherever_torchs_own_does(quickstart):
     assert "torch==2.11.0" in wheel["requires"]
 
 
-def test_cuobjdump_finds_sm_90_code_in_the_wheel(quickstart, tmp_path):
-    store = Store(Cache(quickstart.cache))
-    packages = conda.solve(store.cache, ["cuda-cuobjdump=13.0"], host_arch())
-    fetch(store, packages)
-    cuobjdump = conda_tree(store, packages, "/opt/env") / "bin/cuobjdump"
-    with zipfile.ZipFile(*quickstart.dist.glob("wheels/*")) as wheel:
-        (name,) = (name for name in wheel.namelist() if "fused_adam_op" in name)
-        listed = subprocess.check_output([cuobjdump, "--list-elf", wheel.extract(name, tmp_path)])
-    assert {line.split(b".")[-2] for line in listed.splitlines()} == {b"sm_90"}
+def test_cuobjdump_too_finds_sm_90_code_in_the_wheel(quickstart, tools, tmp_path):
+    (wheel,) = quickstart.dist.glob("wheels/*")
+    assert assert_tools_agree(tools, wheel, tmp_path)["targets"] == ["sm_90"]
+
+
+def test_every_op_comparison_can_fail(quickstart):
+    script = (REPOSITORY / "tests/support/wrong_ops.py", REPOSITORY / "src/kernelkiln")
+    results = json.loads(quickstart.kiln("exec", "quickstart", "--", "python", *script).stdout)
+    words = {
+        "forward": "the result",
+        "nan": "the result",
+        "backward": "the gradient",
+        "fallback": "the compiled op",
+    }
+    assert {result["fault"] for result in results} == {"right", *words}
+    for result in results:
+        assert result.get("problem", "none").startswith(words.get(result["fault"], "none")), result
+
+
+def test_the_attention_benchmark_puts_two_results_on_one_plot(quickstart, tmp_path):
+    bench = ("exec", "quickstart", "--", "kiln-attention-bench")
+    small = ("--lengths", "32", "64", "--heads", "1", "--repeats", "1")
+    for label in ("one", "two"):
+        quickstart.kiln(*bench, "run", *small, "--label", label, "--json", tmp_path / label)
+    rows = json.loads((tmp_path / "one").read_text())["results"]
+    assert {row["back_end"] for row in rows if "tflops" in row} == {"sdpa-flash", "sdpa-math"}
+    assert {row["back_end"] for row in rows if "not_run" in row} == {"flash-attn"}
+    quickstart.kiln(
+        *bench, "plot", tmp_path / "one", tmp_path / "two", "--plot", tmp_path / "a.svg"
+    )
+    assert all(
+        f"sdpa-math: {label}" in (tmp_path / "a.svg").read_text() for label in ("one", "two")
+    )
 
 
 def test_the_image_has_a_c_compiler_but_no_cuda_toolchain(quickstart):
@@ -86,7 +119,7 @@ def doctored(quickstart):
 
 
 def evidence_of(engine, logs):
-    return run_levels(engine.toolbox.cache, engine, engine.sif, logs)
+    return run_levels(engine.toolbox, engine, engine.sif, logs)
 
 
 def test_without_cpu_adam_the_smoke_test_fails(doctored, tmp_path):
@@ -100,11 +133,30 @@ def test_an_optimizer_that_is_one_percent_off_fails_the_cpu_level(doctored, tmp_
     file = doctored.root / OPS / "cpu_adam.py"
     assert file.read_text().count("group['lr']") >= 1
     write_text(file, file.read_text().replace("group['lr']", "group['lr'] * 1.01"))
-    assert "differs from one process" in evidence_of(doctored, tmp_path)["cpu"]["reason"]
+    assert "differs from plain torch" in evidence_of(doctored, tmp_path)["cpu"]["reason"]
 
 
-def test_an_image_without_cpu_adam_trains_under_ddp(doctored, tmp_path):
-    description = doctored.root / "opt/kiln/image.json"
-    write_text(description, json.dumps(json.loads(description.read_text()) | {"components": {}}))
-    cpu = evidence_of(doctored, tmp_path)["cpu"]
-    assert (cpu["status"], cpu["mode"]) == ("passed", "ddp")
+CORRUPTION = """
+_backward = Tensor.backward
+
+def backward(loss, *arguments, **options):
+    if torch.distributed.is_initialized() and torch.distributed.get_rank() == 1:
+        loss = loss * 1.5
+    return _backward(loss, *arguments, **options)
+
+Tensor.backward = backward
+"""
+
+
+def test_one_ranks_corrupted_gradients_fail_every_mode(doctored, tmp_path):
+    file = doctored.root / SITE / "torch/_tensor.py"
+    write_text(file, file.read_text() + CORRUPTION)
+    reason = evidence_of(doctored, tmp_path)["cpu"]["reason"]
+    assert re.findall(r"under (\w+), it differs from one process", reason) == MODES
+
+
+def test_here_runs_the_same_levels_with_no_container(quickstart, doctored):
+    python = doctored.root / "opt/env/bin/python"
+    evidence = quickstart.json("smoke", "--here", "--python", python)["evidence"]
+    assert evidence["load"]["status"] == evidence["cpu"]["status"] == "passed"
+    assert gpu_options() or evidence["gpu"] == {"status": "not-run", "reason": "torch sees no GPU"}

@@ -12,13 +12,11 @@ import yaml
 from support.cells import MEGATRON_ON_PYPI, compiler_calls, extracted_modules
 from support.index import Channel
 from support.project import FIXTURES, Project
-from support.registry import push, running_registry
-from support.rocm_base import ROCM, base_layer
+from support.rocm_base import ROCM
 from support.rocm_torch import converted_torch
 from support.server import serving
 
 from kernelkiln.common.cache import Cache
-from kernelkiln.common.files import remove
 
 CELL = f"rocm={ROCM}, target=gfx90a, python=3.12"
 # The short form shares the quickstart's torch. The whole uses that of `rocm=6.3` and `rocm=6.4`.
@@ -29,16 +27,6 @@ FEW_CK_KERNELS = [
     "fwd_splitkv=none@none",
     "fwd_appendkv=none",
 ]
-
-
-@pytest.fixture(scope="module")
-def base(tmp_path_factory, indexes, apptainer):
-    """A base image in a real registry: its address and its digest."""
-    folder = tmp_path_factory.mktemp("registry")
-    with running_registry(folder) as address:
-        layer = base_layer().read_bytes()
-        yield address, push(address, "rocm/dev-ubuntu-24.04", "6.4.2-complete", layer)
-    remove(folder)
 
 
 @pytest.fixture
@@ -99,6 +87,28 @@ def test_fused_adam(rehearsal, base, scratch, torch, deepspeed):
         b"gfx90a"
     }
     assert_wavefront_64(compiler_calls(project, "deepspeed"))
+    # The stand-in torch has no HIP code, so an honest audit must find that, and nothing else.
+    audit = project.json("build", CELL, status=1)["evidence"]["audit"]
+    report = json.loads((project.results / "logs/audit.json").read_text())["deepspeed"]
+    assert (audit["status"], report["wavefronts"]) == ("failed", {"gfx90a": [64]})
+    assert report["missing_libraries"] == ["libamdhip64.so.6"]
+    assert all("hip" in name.lower() for name in report["unresolved"])
+
+
+@pytest.mark.slow
+def test_deepspeeds_other_gpu_ops(rehearsal, scratch):
+    ops = ["fused_lamb", "fused_lion", "transformer"]
+    project = rehearsal(WHOLE, components="deepspeed", options={"deepspeed": {"ops": ops}})
+    build(project)
+    modules = extracted_modules(project, "deepspeed", scratch)
+    assert [gpu_targets(modules[f"{op}_op"]) for op in ops] == [{b"gfx90a"}] * 3
+
+
+@pytest.mark.slow
+def test_a_rehearsed_wheel_is_the_same_from_nothing(rehearsal):
+    project = rehearsal(WHOLE, components="deepspeed", options={"deepspeed": {"ops": "fused_adam"}})
+    build(project)
+    assert project.json("verify", CELL, "--engine", "apptainer")["identical"] is True
 
 
 @pytest.mark.slow
@@ -150,7 +160,10 @@ def test_the_image_trains_and_has_what_miopen_compiles_with(rehearsal):
     project = rehearsal(WHOLE, components="tiny")
     shutil.copytree(FIXTURES / "tiny/build", project.folder / "build")
     evidence = project.json("build", CELL, "--engine", "apptainer")["evidence"]
-    assert (evidence["cpu"]["status"], evidence["cpu"]["mode"]) == ("passed", "ddp")
+    assert (evidence["cpu"]["status"], list(evidence["cpu"]["modes"])) == (
+        "passed",
+        ["ddp", "fsdp"],
+    )
     found = project.kiln(
         "exec",
         CELL,

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
+from kernelkiln.audit.wheel import audit_wheel, parse_targets
 from kernelkiln.cli import views
 from kernelkiln.common import console, data
 from kernelkiln.common.cache import Cache
@@ -19,6 +20,7 @@ from kernelkiln.pipeline import gc, use_image
 from kernelkiln.pipeline.build import BuildError, build
 from kernelkiln.pipeline.plan import plan
 from kernelkiln.pipeline.results import Manifest, Results
+from kernelkiln.pipeline.verify import verify
 from kernelkiln.store.store import Store
 
 
@@ -44,7 +46,9 @@ def _state(cell: Cell) -> str:
     statuses = {level["status"] for level in manifest["evidence"].values()}
     if manifest["failed"] or "failed" in statuses:
         return "failed"
-    return "tested" if "passed" in statuses else "image" if manifest["image"] else "wheels"
+    if manifest["evidence"]["load"]["status"] == "passed":
+        return "tested"
+    return "image" if manifest["image"] else "wheels"
 
 
 def run_list(options: Namespace) -> int:
@@ -98,7 +102,7 @@ def run_fetch(options: Namespace) -> int:
     return _show_lock(options, cell, update=False, verb="is in the store:")
 
 
-def _report(options: Namespace, subject: Cell | Path, work: Callable[[], Manifest]) -> int:
+def _report(options: Namespace, subject: Cell | Path | None, work: Callable[[], Manifest]) -> int:
     """A failed build still shows what it kept."""
     failure = None
     try:
@@ -120,7 +124,28 @@ def run_build(options: Namespace) -> int:
     return _report(options, cell, lambda: build(cell, **settings))
 
 
+def run_audit(options: Namespace) -> int:
+    report = audit_wheel(options.wheel, parse_targets(options.target), options.torch)
+    _show(options, report, views.audit(report))
+    return 0 if report["ok"] else 1
+
+
+def run_verify(options: Namespace) -> int:
+    result = verify(
+        _cell(options), engine=options.engine, offline=options.offline, jobs=options.jobs
+    )
+    _show(options, result, views.verification(result))
+    return 0 if result["identical"] else 1
+
+
 def run_smoke(options: Namespace) -> int:
+    if options.here or options.python:
+        if options.cell or options.image or not options.here:
+            raise InputError(
+                "`kiln smoke` takes one of a cell, --image and --here.",
+                "--python goes with --here.",
+            )
+        return _report(options, None, lambda: use_image.smoke_here(options.python))
     subject = _subject(options)
     return _report(options, subject, lambda: use_image.smoke(subject, engine=options.engine))
 

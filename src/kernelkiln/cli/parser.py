@@ -35,7 +35,7 @@ def make_parser() -> argparse.ArgumentParser:
             each.add_argument("--matrix", type=Path, metavar="PATH", help="use only this matrix")
         if cell == "*":
             each.add_argument("--image", type=Path, metavar="SIF", help="in place of a cell")
-        if name in ("build", "smoke"):
+        if name in ("build", "smoke", "verify"):
             each.add_argument(
                 "--engine",
                 choices=("docker", "apptainer"),
@@ -51,15 +51,25 @@ def make_parser() -> argparse.ArgumentParser:
     lock.add_argument("--update", action="store_true", help="move all pins forward")
     command("fetch", "download all that a cell's lock names", "+")
     build = command("build", "make a cell's wheels and image, and test them", "+")
-    build.add_argument("--offline", action="store_true", help="use only the store")
+    verify = command("verify", "build a cell again from nothing, and compare the bytes", "+")
+    for each in (build, verify):
+        each.add_argument("--offline", action="store_true", help="use only the store")
+        each.add_argument(
+            "--jobs", type=_positive, metavar="N", help="default: by cores and memory"
+        )
     build.add_argument("--until", choices=STAGES, default=STAGES[-1], help="the last stage to run")
-    build.add_argument("--jobs", type=_positive, metavar="N", help="default: by cores and memory")
     build.add_argument(
         "--trial",
         action=argparse.BooleanOptionalAction,
         help="try sample files and an image first (default: before a long compile)",
     )
-    command("smoke", "test an image again", "*")
+    audit = command("audit", "check anyone's wheel without running it")
+    audit.add_argument("wheel", type=Path, metavar="WHEEL")
+    audit.add_argument("--target", action="append", default=[], help="a GPU that it must serve")
+    audit.add_argument("--torch", type=Path, metavar="PATH", help="torch's wheel or folder")
+    smoke = command("smoke", "test an image again, or the current environment", "*")
+    smoke.add_argument("--here", action="store_true", help="test this Python, with no container")
+    smoke.add_argument("--python", metavar="PATH", help="with --here: the Python to test")
     run = command("exec", "run a command in an image", "*", json=False)
     run.usage = "kiln exec [CELL | --image SIF] [--matrix PATH] -- COMMAND..."
     doctor = command("doctor", "check this host")

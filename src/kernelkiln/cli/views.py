@@ -1,5 +1,6 @@
 """Results as text for a person."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -39,8 +40,12 @@ def summary(manifest: Mapping[str, Any], folder: Path | None) -> str:
             ("manifest", data.shown(folder / "manifest.json")),
             ("logs", data.shown(folder / "logs")),
         ]
-    rows += [(level, _outcome(result)) for level, result in manifest["evidence"].items()]
-    title = manifest["id"] if folder else manifest["image"]["file"]
+    for level, result in manifest["evidence"].items():
+        rows.append((level, _outcome(result)))
+        peaks = {name: mode.get("peak_gpu_bytes") for name, mode in result.get("modes", {}).items()}
+        if shown := [f"{name} {console.size(peak)}" for name, peak in peaks.items() if peak]:
+            rows.append(("", f"peak memory: {', '.join(shown)}"))
+    title = manifest["id"] if folder else manifest["tested"]
     return f"{title}\n" + table([(f"  {name}", text) for name, text in rows])
 
 
@@ -49,9 +54,43 @@ def _outcome(result: Mapping[str, Any]) -> str:
         return f"not run: {result['reason']}"
     if "imported" in result:
         return f"passed: {len(result['imported'])} modules imported, nothing compiled"
-    if "mode" in result:
-        return (
-            f"passed: {result['ranks']} ranks under {result['mode']} match one process "
-            f"within {result['largest_difference']:.1g}"
-        )
+    if "modes" in result:
+        ops = f"; {len(result['ops'])} op comparisons" if result["ops"] else ""
+        return f"passed: {result['ranks']} ranks trained under {', '.join(result['modes'])}{ops}"
+    if result["status"] == "passed":
+        targets = sorted({name for wheel in result["wheels"].values() for name in wheel["targets"]})
+        return f"passed: {'code for ' + ', '.join(targets) if targets else 'no GPU code'}"
     return str(result["status"])
+
+
+def audit(report: Mapping[str, Any]) -> str:
+    def code(module: Mapping[str, Any]) -> str:
+        waves = {t: "/".join(map(str, sizes)) for t, sizes in module["wavefronts"].items()}
+        names = [f"{t} (wavefront {waves[t]})" if t in waves else t for t in module["targets"]]
+        return ", ".join([*names, *(f"{name} (PTX)" for name in module["ptx"])]) or "no GPU code"
+
+    needs = {"C++ ABI": "cxx_abi", "glibc": "glibc", "libstdc++": "libstdcxx"}
+    rows = [(f"  {module['file']}", code(module)) for module in report["modules"]]
+    lines = [report["wheel"], table(rows)]
+    lines += [", ".join(f"{title} {report[key]}" for title, key in needs.items() if report[key])]
+    if not report["checked_against_torch"]:
+        lines.append("Symbols were not resolved; --torch does that.")
+    if report["unchecked"]:
+        lines.append(
+            f"{len(report['unchecked'])} symbols are left to libraries that were not given."
+        )
+    lines += [f"unresolved: {name}" for name in report["unresolved"]]
+    lines += [f"problem: {problem}" for problem in report["problems"]] or ["ok"]
+    # The names are a stranger's, and must not steer the terminal.
+    return re.sub(r"[^\n -~\xa0-\U0010ffff]", "?", "\n".join(filter(None, lines)))
+
+
+def verification(result: Mapping[str, Any]) -> str:
+    lines = []
+    for file in result["files"]:
+        verdict = "identical" if file["identical"] else "DIFFERS" if file["sha256"] else "MISSING"
+        lines.append(f"{verdict:9}  {file['file']}")
+        for each in file["differences"]:
+            sections = f", in {' '.join(each['sections'])}" if each["sections"] else ""
+            lines.append(f"{'':9}    {each['member']}{sections}")
+    return "\n".join(lines)

@@ -18,10 +18,21 @@ from kernelkiln.engines.toolbox import Toolbox
 _ISOLATED = ("--containall", "--no-mount", "bind-paths,hostfs", "--net", "--network", "none")
 
 
+def gpu_options() -> list[str]:
+    """What lets a container use this host's GPUs; nothing if it has none.
+
+    Not --rocm, which would bind in a second copy of the libraries that torch has.
+    """
+    if Path("/dev/nvidiactl").exists():
+        return ["--nv"]
+    return ["--bind", "/dev/kfd,/dev/dri"] if Path("/dev/kfd").exists() else []
+
+
 class Apptainer:
     name = "apptainer"
 
-    def __init__(self, toolbox: Toolbox) -> None:
+    def __init__(self, toolbox: Toolbox, *, gpus: bool = False) -> None:
+        self._gpus = gpu_options() if gpus else []
         self._toolbox = toolbox
         self._installed = shutil.which("apptainer")
 
@@ -50,7 +61,7 @@ class Apptainer:
     ) -> int:
         binds = [word for mount in mounts for word in ("--mount", _mount_option(mount))]
         child = subprocess.Popen(
-            [*self._exec(), *_ISOLATED, "--pwd", "/", *binds, str(root), *command],
+            [*self._exec(), *_ISOLATED, *self._gpus, "--pwd", "/", *binds, str(root), *command],
             env=self._environment(),
             stdin=subprocess.DEVNULL,
             stdout=log,
@@ -72,9 +83,7 @@ class Apptainer:
         env = self._environment(keep_settings=True)
         for name in ("PYTHONPATH", "PYTHONHOME"):  # the host's packages would shadow the image's
             env.pop(name, None)
-        # ROCm needs no option: /dev is shared, and the image has its own libraries.
-        options = ["--nv"] if Path("/dev/nvidiactl").exists() else []
-        return [*self._exec(), *options, str(self.open_image(sif)), *command], env
+        return [*self._exec(), *gpu_options(), str(self.open_image(sif)), *command], env
 
 
 def _mount_option(mount: Mount) -> str:

@@ -16,10 +16,11 @@ from kernelkiln.engines.workshop import Workshop
 from kernelkiln.image.runtime import runtime_key, runtime_root
 from kernelkiln.image.sif import pack_sif
 from kernelkiln.rootfs.definition import apply_definition, render_definition
-from kernelkiln.rootfs.unpack import install_wheel
+from kernelkiln.rootfs.unpack import PREFIX, install_wheel
 from kernelkiln.wheels.compile import Wheel
 
 SIF = "image.sif"
+_BENCHMARK = "images/attention_bench.py"
 # Imported by the `load` level, where the image has them.
 _STACK = {
     "torch": "torch",
@@ -49,6 +50,7 @@ def _description(shop: Workshop, wheels: Sequence[Wheel]) -> dict[str, object]:
         "format": 1,
         "id": shop.cell.id,
         "torch": shop.lock.torch,
+        "targets": shop.cell.targets,
         "imports": [module for name, module in _STACK.items() if name in installed],
         "components": {
             wheel.source.component.name: {
@@ -65,7 +67,9 @@ def _description(shop: Workshop, wheels: Sequence[Wheel]) -> dict[str, object]:
 
 def image_key(shop: Workshop, wheels: Sequence[Wheel]) -> str:
     contents = (_definition(shop, wheels), _description(shop, wheels), shop.lock.text())
-    return key_of(runtime_key(shop), contents, data.code_key("image"))
+    return key_of(
+        runtime_key(shop), contents, sha256_of(data.find(_BENCHMARK)), data.code_key("image")
+    )
 
 
 def build_image(shop: Workshop, wheels: Sequence[Wheel]) -> Image:
@@ -80,6 +84,9 @@ def build_image(shop: Workshop, wheels: Sequence[Wheel]) -> Image:
             apply_definition(_definition(shop, wheels), root)
             write_json(root / "opt/kiln/image.json", _description(shop, wheels))
             write_text(root / "opt/kiln/lock.json", shop.lock.text())
+            if shop.cell.has_torch:
+                script = data.find(_BENCHMARK).read_text(encoding="utf-8-sig")
+                write_text(root / PREFIX[1:] / "bin/kiln-attention-bench", script, executable=True)
             shop.prepare(root, "image", with_sources=False)
             pack_sif(shop.toolbox, root, folder / SIF, shop.lock.arch)
             remove(root)

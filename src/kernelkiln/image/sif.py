@@ -1,5 +1,6 @@
 """Packs a root file system as a SIF, with no root, FUSE or user namespace."""
 
+import struct
 from pathlib import Path
 
 from kernelkiln.common.files import EPOCH
@@ -13,6 +14,7 @@ _SQUASHFS = (
     *("-mkfs-time", str(EPOCH), "-all-time", str(EPOCH)),
     *("-action", "chmod(u+w,go-w,a+rX,a-s)@true", "-root-mode", "755"),
 )
+_HEADER_ID, _DESCRIPTOR_SIZE, _DESCRIPTOR_TIMES = 48, 585, 41  # in bytes, in SIF version 1
 _SIF_ARCH = {"x86_64": "2", "aarch64": "4"}
 
 
@@ -25,3 +27,17 @@ def pack_sif(toolbox: Toolbox, root: Path, sif: Path, arch: str) -> None:
     system = ("--datatype", "4", "--parttype", "2", "--partfs", "1", "--partarch", _SIF_ARCH[arch])
     toolbox.run("apptainer", "sif", "add", *system, "--groupid", "1", sif, squashfs)
     squashfs.unlink()
+    _remove_chance(sif)
+
+
+def _remove_chance(sif: Path) -> None:
+    """Apptainer before 1.5 puts a random id, the time and the user into a SIF's tables."""
+    with sif.open("r+b") as file:
+        count, table = struct.unpack_from("<88xqq", file.read(104))
+        file.seek(_HEADER_ID)
+        file.write(struct.pack("<16xqq", EPOCH, EPOCH))
+        for start in range(table, table + count * _DESCRIPTOR_SIZE, _DESCRIPTOR_SIZE):
+            file.seek(start)
+            if struct.unpack("<4x?", file.read(5))[0]:  # in use
+                file.seek(start + _DESCRIPTOR_TIMES)
+                file.write(struct.pack("<qq16x", EPOCH, EPOCH))

@@ -1,11 +1,13 @@
 """The paths that are the same in every container, and how a task fails."""
 
+import os
 import shlex
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-WORK = Path("/kiln/work")
+IN_A_CONTAINER = "KILN_WORK" not in os.environ  # `kiln smoke --here` sets it
+WORK = Path(os.environ.get("KILN_WORK", "/kiln/work"))
 PREFIX = Path("/opt/env")
 ENGINE_VARIABLES = ("HOSTNAME", "LD_LIBRARY_PATH", "TERM", "PS1", "PROMPT_COMMAND", "SHLVL", "_")
 

@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 from pathlib import Path
+from types import ModuleType
 
 
 def exit_with_kiln(lifeline: Path) -> None:
@@ -16,9 +17,7 @@ def exit_with_kiln(lifeline: Path) -> None:
     os._exit(1)
 
 
-def main() -> None:
-    sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-    common = importlib.import_module("inside.common")
+def settle_in(common: ModuleType) -> None:
     threading.Thread(target=exit_with_kiln, args=(common.WORK / "lifeline",), daemon=True).start()
     (common.WORK / "started").touch()
     os.umask(0o022)
@@ -27,6 +26,13 @@ def main() -> None:
         if name.startswith(("APPTAINER", "SINGULARITY")) or name in common.ENGINE_VARIABLES:
             del os.environ[name]
     os.environ.update(HOME="/tmp", USER="kiln", PYTHONHASHSEED="0", PYTHONUNBUFFERED="1")
+
+
+def main() -> None:
+    sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+    common = importlib.import_module("inside.common")
+    if common.IN_A_CONTAINER:
+        settle_in(common)
     spec = json.loads((common.WORK / "job.json").read_text())
     try:
         importlib.import_module(f"inside.{sys.argv[1]}").main(spec)

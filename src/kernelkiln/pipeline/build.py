@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+from kernelkiln.audit.stage import audit_level
 from kernelkiln.common import console
 from kernelkiln.common.cache import Cache
 from kernelkiln.common.errors import InputError, KilnError, PrerequisiteError, suggest
 from kernelkiln.engines.choose import choose_engine
+from kernelkiln.engines.engine import Engine
 from kernelkiln.engines.toolbox import Toolbox
 from kernelkiln.engines.workshop import Workshop
 from kernelkiln.image.image import build_image, image_key
@@ -15,17 +17,17 @@ from kernelkiln.matrix.compatibility import Compatibility
 from kernelkiln.pipeline import forecast
 from kernelkiln.pipeline.results import Manifest, Results
 from kernelkiln.pipeline.stages import STAGES
+from kernelkiln.pipeline.trial import Outlook, look_ahead
 from kernelkiln.smoke import levels
+from kernelkiln.smoke.evidence import SMOKE_LEVELS, Evidence, failure_of, skipped
 from kernelkiln.store.store import Store
 from kernelkiln.wheels.builder import builder_root
-from kernelkiln.wheels.compile import Wheel, build_wheel, try_out, wheel_key
+from kernelkiln.wheels.compile import Wheel, build_wheel
 from kernelkiln.wheels.sources import Prepared, prepare_source
-
-LONG_COMPILE = 20 * 60  # seconds, from which a trial comes first
 
 
 class BuildError(KilnError):
-    """A compile or a smoke level failed. The manifest says what was kept."""
+    """A compile or a level of evidence failed. The manifest says what was kept."""
 
     def __init__(self, errors: Sequence[KilnError], manifest: Manifest) -> None:
         super().__init__("\n".join(map(str, errors)))
@@ -65,16 +67,14 @@ def build(
             if until == "builder":
                 builder_root(shop)
                 return results.blank(lock)
-            counts = _look_ahead(shop, sources, trial, with_image="image" in stages)
-            wheels, manifest = _wheels(shop, sources, counts, results)
+            outlook = look_ahead(shop, sources, trial, with_image="image" in stages)
+            wheels, manifest = _wheels(shop, sources, outlook, results)
+            if "audit" in stages:
+                record_evidence({"audit": audit_level(shop, wheels)}, manifest, results)
             if "image" in stages:
                 _image(shop, wheels, manifest, results)
             if "smoke" in stages and manifest.get("tested_by") != levels.tests_key():
-                record_evidence(
-                    levels.run_levels(shop.cache, shop.engine, results.image, shop.logs),
-                    manifest,
-                    results,
-                )
+                smoke_test(shop.toolbox, shop.engine, manifest, results)
             return manifest
 
 
@@ -93,42 +93,8 @@ def _prepare_all(shop: Workshop) -> list[Prepared]:
     return sources
 
 
-def _look_ahead(
-    shop: Workshop, sources: list[Prepared], trial: bool | None, *, with_image: bool
-) -> dict[str, int]:
-    """Estimate the compile, and try a long one in small first. Return each one's file count."""
-    pending = [s for s in sources if not shop.cache.has("wheels", wheel_key(shop, s))]
-    seconds = forecast.compile_seconds(shop, pending, {})
-    if seconds:
-        console.say(f"Compiling should take about {console.duration(seconds)}, by the recipes.")
-    if not pending or not (seconds >= LONG_COMPILE if trial is None else trial):
-        return {}
-    trials = {source.component.name: try_out(shop, source) for source in pending}
-    if with_image:
-        _try_image(shop)
-    sampled = {name: commands.projected_seconds() for name, commands in trials.items()}
-    counts = {name: len(commands.entries) for name, commands in trials.items()}
-    estimate = console.duration(forecast.compile_seconds(shop, pending, sampled))
-    console.say(
-        f"The trial passed. Compiling {sum(counts.values())} files should take about {estimate}."
-    )
-    return counts
-
-
-def _try_image(shop: Workshop) -> None:
-    """An image with all but the wheels, which must pack, start and train."""
-    sif = build_image(shop, []).path
-    try:
-        evidence = levels.run_levels(shop.cache, shop.engine, sif, shop.logs / "trial")
-    finally:
-        shop.toolbox.forget(sif)
-        shop.cache.discard("images", image_key(shop, []))
-    if failure := levels.failure_of(evidence):
-        raise KilnError(f"The trial image does not work. {failure.problem}", failure.remedy)
-
-
 def _wheels(
-    shop: Workshop, sources: list[Prepared], counts: dict[str, int], results: Results
+    shop: Workshop, sources: list[Prepared], outlook: Outlook, results: Results
 ) -> tuple[list[Wheel], Manifest]:
     before, manifest = results.read(), results.blank(shop.lock)
     wheels: list[Wheel] = []
@@ -136,11 +102,13 @@ def _wheels(
     for source in sorted(sources, key=lambda source: source.cpu_minutes):
         name = source.component.name
         try:
-            wheels.append(build_wheel(shop, source, counts.get(name)))
+            if name in outlook.errors:
+                raise outlook.errors[name]
+            wheels.append(build_wheel(shop, source, outlook.files.get(name)))
         except PrerequisiteError:
             raise
         except KilnError as error:
-            console.say(f"wheels: {name} failed")
+            console.say(f"{name} failed; any other components go on.")
             manifest["failed"][name] = error.problem
             errors.append(error)
     wheels.sort(key=lambda wheel: wheel.source.component.name)
@@ -157,6 +125,7 @@ def _wheels(
     results.put_wheels(wheels)
     if manifest["image"] is None:
         results.image.unlink(missing_ok=True)
+    results.put_sboms(shop.lock, wheels, None)
     if errors:
         raise BuildError(errors, manifest)
     return wheels, manifest
@@ -166,16 +135,25 @@ def _image(shop: Workshop, wheels: list[Wheel], manifest: Manifest, results: Res
     image = build_image(shop, wheels)
     if image.record != manifest["image"]:
         manifest.pop("tested_by", None)
-        manifest |= {"image": None, "evidence": levels.not_run("the smoke stage has not run")}
+        manifest["image"] = None
+        manifest["evidence"] |= {
+            level: skipped("the build stopped before it") for level in SMOKE_LEVELS
+        }
         results.write(manifest)
     results.put_image(image)
+    results.put_sboms(shop.lock, wheels, image)
     manifest["image"] = image.record
     results.write(manifest)
 
 
-def record_evidence(evidence: levels.Evidence, manifest: Manifest, results: Results) -> None:
-    failure = levels.failure_of(evidence)
-    manifest |= {"evidence": evidence, "tested_by": None if failure else levels.tests_key()}
+def smoke_test(toolbox: Toolbox, engine: Engine, manifest: Manifest, results: Results) -> None:
+    found = levels.run_levels(toolbox, engine, results.image, results.logs)
+    manifest["tested_by"] = None if failure_of(found) else levels.tests_key()
+    record_evidence(found, manifest, results)
+
+
+def record_evidence(found: Evidence, manifest: Manifest, results: Results) -> None:
+    manifest["evidence"] |= found
     results.write(manifest)
-    if failure:
+    if failure := failure_of(found):
         raise BuildError([failure], manifest)

@@ -10,6 +10,7 @@ from kernelkiln.common.files import remove
 # Only folders that kiln makes: KILN_CACHE may point at one that holds other things too.
 _REMADE_IN_MINUTES = (
     "scratch",
+    "audits",
     "logs",
     "extracted",
     "images",

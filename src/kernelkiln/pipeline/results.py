@@ -16,7 +16,8 @@ from kernelkiln.common.files import link_or_copy, remove, replacing, write_json
 from kernelkiln.image.image import SIF, Image
 from kernelkiln.lock.model import Lock
 from kernelkiln.matrix.cell import Cell
-from kernelkiln.smoke.levels import not_run
+from kernelkiln.provenance.sbom import image_sbom, wheel_sbom
+from kernelkiln.smoke.evidence import not_run
 from kernelkiln.wheels.compile import Wheel
 
 Manifest = dict[str, Any]
@@ -65,7 +66,7 @@ class Results:
             "wheels": [],
             "failed": {},
             "image": None,
-            "evidence": not_run("no image has been built"),
+            "evidence": not_run("the build stopped before it"),
         }
 
     def put_wheels(self, wheels: Sequence[Wheel]) -> None:
@@ -77,6 +78,18 @@ class Results:
                 _copy(log, self.logs / log.name)
         for old in set(folder.glob("*.whl")) - {folder / wheel.path.name for wheel in wheels}:
             old.unlink()
+
+    def put_sboms(self, lock: Lock, wheels: Sequence[Wheel], image: Image | None) -> None:
+        documents = {wheel.path.name: wheel_sbom(lock, wheel) for wheel in wheels}
+        documents |= {SIF: image_sbom(lock, wheels, image)} if image else {}
+        wanted = {
+            self.folder / "sboms" / f"{name}.cdx.json": each for name, each in documents.items()
+        }
+        for path, document in wanted.items():
+            write_json(path, document)
+        for old in set(self.folder.glob("sboms/*.cdx.json")) - wanted.keys():
+            if not (old.name.startswith(SIF) and self.image.exists()):
+                old.unlink()
 
     def put_image(self, image: Image) -> None:
         if not _same(image.path, self.image):

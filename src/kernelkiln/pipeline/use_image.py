@@ -1,4 +1,4 @@
-"""Tests a finished image again, or runs a command in it."""
+"""Tests a finished image, or the current environment; or runs a command in an image."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,9 +13,10 @@ from kernelkiln.engines.toolbox import Toolbox
 from kernelkiln.lock.locking import default_tools, existing_path
 from kernelkiln.lock.model import read_lock
 from kernelkiln.matrix.cell import Cell
-from kernelkiln.pipeline.build import BuildError, record_evidence
+from kernelkiln.pipeline.build import BuildError, smoke_test
 from kernelkiln.pipeline.results import Manifest, Results
-from kernelkiln.smoke import levels
+from kernelkiln.smoke import here, levels
+from kernelkiln.smoke.evidence import Evidence, failure_of, not_run
 from kernelkiln.store.store import Store
 
 
@@ -43,11 +44,8 @@ def smoke(subject: Cell | Path, *, engine: str | None = None) -> Manifest:
     with cache.in_use():
         runner = choose_engine(engine, toolbox)
         if isinstance(subject, Path):
-            evidence = levels.run_levels(cache, runner, sif, cache.folder("logs", key_of(str(sif))))
-            report = {"image": {"file": str(sif)}, "evidence": evidence}
-            if failure := levels.failure_of(evidence):
-                raise BuildError([failure], report)
-            return report
+            found = levels.run_levels(toolbox, runner, sif, cache.folder("logs", key_of(str(sif))))
+            return _report(str(sif), found)
         results = Results(subject)
         with results.owned():
             manifest = results.read()
@@ -56,8 +54,21 @@ def smoke(subject: Cell | Path, *, engine: str | None = None) -> Manifest:
                     f"{data.shown(sif)} is not the image that its manifest describes.",
                     "`kiln build` restores it; `kiln smoke --image` tests it as it is.",
                 )
-            record_evidence(levels.run_levels(cache, runner, sif, results.logs), manifest, results)
+            smoke_test(toolbox, runner, manifest, results)
             return manifest
+
+
+def smoke_here(python: str | None = None) -> Manifest:
+    cache, chosen = Cache.from_environment(), here.choose_python(python)
+    with cache.in_use():
+        return _report(chosen, here.run_here(cache, chosen))
+
+
+def _report(tested: str, found: Evidence) -> Manifest:
+    report = {"tested": tested, "evidence": not_run("`kiln audit` checks a wheel") | found}
+    if failure := failure_of(found):
+        raise BuildError([failure], report)
+    return report
 
 
 def command_in(subject: Cell | Path, command: Sequence[str]) -> tuple[list[str], dict[str, str]]:

@@ -1,69 +1,53 @@
-"""Runs the `load` and `cpu` levels in an image, and records every level honestly."""
+"""Runs the smoke levels in an image."""
 
 import json
+import os
 import uuid
 from pathlib import Path
-from typing import Any
 
 from kernelkiln.common import console, data
-from kernelkiln.common.cache import Cache
 from kernelkiln.common.errors import KilnError, PrerequisiteError
+from kernelkiln.engines.apptainer import Apptainer, gpu_options
 from kernelkiln.engines.engine import Engine
 from kernelkiln.engines.job import run_job
+from kernelkiln.engines.toolbox import Toolbox
+from kernelkiln.smoke.evidence import Evidence, Result, in_order, skipped
 
-Evidence = dict[str, dict[str, Any]]
-
-_NOT_HERE = {
-    "audit": "this version of kiln has no static audit",
-    "gpu": "this version of kiln has no GPU test",
-    "fabric": "this version of kiln has no multi-node test",
-}
-
-
-def not_run(reason: str) -> Evidence:
-    levels = ("audit", "load", "cpu", "gpu", "fabric")
-    return {name: {"status": "not-run", "reason": _NOT_HERE.get(name, reason)} for name in levels}
+_CHOSEN_GPUS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 
 
 def tests_key() -> str:
-    return data.code_key("inside/smoke", "inside/start.py", "inside/common.py", "smoke")
+    """It changes with the tests, and on a host with a GPU, where there is more to run."""
+    code = data.code_key("inside/smoke", "inside/start.py", "inside/common.py", "smoke")
+    return code + ("-gpu" if gpu_options() else "")
 
 
-def failure_of(evidence: Evidence) -> KilnError | None:
-    for result in evidence.values():
-        if result["status"] == "failed":
-            return KilnError(result["reason"], f"The whole log: {result['log']}")
-    return None
-
-
-def run_levels(cache: Cache, engine: Engine, sif: Path, logs: Path) -> Evidence:
-    evidence = not_run("an earlier level failed")
+def run_levels(toolbox: Toolbox, engine: Engine, sif: Path, logs: Path) -> Evidence:
     root = engine.open_image(sif)
-    for level in ("load", "cpu"):
-        log = logs / f"smoke-{level}.log"
-        with cache.scratch(f"smoke-{uuid.uuid4().hex[:12]}") as work:
-            try:
-                with console.step(f"smoke: {level}, in {engine.name}"):
-                    title = f"The smoke level `{level}`"
-                    run_job(
-                        engine,
-                        root,
-                        "smoke.level",
-                        {"level": level},
-                        work=work,
-                        log=log,
-                        title=title,
-                    )
-            except PrerequisiteError:
-                raise  # says nothing about the image
-            except KilnError as error:
-                evidence[level] = {
-                    "status": "failed",
-                    "reason": error.problem,
-                    "log": data.shown(log),
-                }
-                break
-            evidence[level] = json.loads((work / "result.json").read_text()) | {
-                "engine": engine.name
-            }
-    return evidence
+
+    def run_level(level: str) -> Result:
+        if level != "gpu":
+            return _run(toolbox, engine, root, level, logs)
+        if not gpu_options():
+            return skipped("this host has no GPU")
+        # Always as on a cluster, whichever engine built it.
+        apptainer = Apptainer(toolbox, gpus=True)
+        return _run(toolbox, apptainer, apptainer.open_image(sif), level, logs)
+
+    return in_order(run_level)
+
+
+def _run(toolbox: Toolbox, engine: Engine, root: Path, level: str, logs: Path) -> Result:
+    log = logs / f"smoke-{level}.log"
+    env = {name: os.environ[name] for name in _CHOSEN_GPUS if name in os.environ}
+    spec = {"level": level, "here": False, "env": env | {"LD_LIBRARY_PATH": "/.singularity.d/libs"}}
+    with toolbox.cache.scratch(f"smoke-{uuid.uuid4().hex[:12]}") as work:
+        try:
+            with console.step(f"smoke: {level}, in {engine.name}"):
+                title = f"The smoke level `{level}`"
+                run_job(engine, root, "smoke.level", spec, work=work, log=log, title=title)
+        except PrerequisiteError:
+            raise  # says nothing about the image
+        except KilnError as error:
+            return {"status": "failed", "reason": error.problem, "log": data.shown(log)}
+        return dict(json.loads((work / "result.json").read_text())) | {"engine": engine.name}

@@ -32,8 +32,8 @@ def set_up(spec: dict[str, Any]) -> dict[str, str]:
         # These replace the flags that Python itself was built with, such as -march=nocona.
         "CFLAGS": f"-O2 -DNDEBUG -fPIC -fno-strict-overflow -isystem {PREFIX}/include",
         "CXXFLAGS": f"-O2 -DNDEBUG -fPIC -fno-strict-overflow -isystem {PREFIX}/include",
-        "LDSHARED": f"gcc -shared -L{PREFIX}/lib",
-        "LDCXXSHARED": f"g++ -shared -L{PREFIX}/lib",
+        "LDSHARED": f"gcc -shared -pthread -L{PREFIX}/lib",
+        "LDCXXSHARED": f"g++ -shared -pthread -L{PREFIX}/lib",
         "MAX_JOBS": str(spec["jobs"]),
         "SOURCE_DATE_EPOCH": str(spec["epoch"]),
         "PYTHONPYCACHEPREFIX": "/tmp/bytecode",

@@ -5,13 +5,14 @@ Python processes get an audit hook; whatever they start meets traps at the front
 
 import os
 import re
+import shlex
 import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-ATTEMPTS = Path("/kiln/work/compile-attempts")
+ATTEMPTS = Path(os.environ.get("KILN_WORK", "/kiln/work"), "compile-attempts")
 _COMPILERS = ("cc", "c++", "gcc", "g++", "clang", "clang++", "nvcc", "hipcc")
 _BUILDERS = ("ninja", "make", "cmake")
 _QUESTIONS = ("--version", "-V")
@@ -54,9 +55,8 @@ def traps(folder: Path) -> str:
     folder.mkdir()
     for tool in (*_COMPILERS, *_BUILDERS):
         if real := shutil.which(tool):
-            (folder / tool).write_text(
-                f'#!/bin/sh\nexec {sys.executable} -I {__file__} {real} "$@"\n'
-            )
+            command = shlex.join([sys.executable, "-I", __file__, real])
+            (folder / tool).write_text(f'#!/bin/sh\nexec {command} "$@"\n')
             (folder / tool).chmod(0o755)
     return f"{folder}:{os.environ['PATH']}"
 

@@ -5,68 +5,119 @@ import os
 import subprocess
 import sys
 import time
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from ..common import PREFIX, WORK, TaskError
-from . import guard
+from . import guard, stack
 
 DESCRIPTION = Path("/opt/kiln/image.json")
 _PATIENCE = 900  # seconds
+# The ranks are on one host, and nothing may be fetched.
+_LOCAL = {
+    **dict.fromkeys(("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"), "lo"),
+    "NCCL_NET": "Socket",
+    "MASTER_ADDR": "127.0.0.1",
+    "MASTER_PORT": "0",  # they meet through a file, but libraries insist on reading this
+    "HF_HUB_OFFLINE": "1",
+    "OMP_NUM_THREADS": "1",
+}
+
+Json = dict[str, Any]
+Env = dict[str, str]
 
 
-def main(spec: dict[str, Any]) -> None:
+def main(spec: Json) -> None:
+    image = _this_environment() if spec["here"] else _this_image()
+    env = {**os.environ, **spec["env"], "PATH": guard.traps(WORK / "traps")}
+    code = Path(__file__).resolve().parents[2]
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, (env.get("PYTHONPATH"), str(code))))
+    env |= _LOCAL | {"PYTHONFAULTHANDLER": "1"}
+    try:
+        result = {"load": _load, "cpu": _cpu, "gpu": _gpu}[spec["level"]](image, env)
+    finally:
+        if guard.ATTEMPTS.exists():
+            first = guard.ATTEMPTS.read_text().splitlines()[0]
+            raise TaskError(f"something tried to compile: {first}")
+    (WORK / "result.json").write_text(json.dumps({"status": "passed", **result}))
+
+
+def _this_image() -> Json:
     if not DESCRIPTION.is_file():
         raise TaskError(f"this image has no {DESCRIPTION}, so kiln did not make it.")
     if os.access(PREFIX, os.W_OK):
         raise TaskError("the image is writable, so this would prove nothing about a cluster.")
-    image = json.loads(DESCRIPTION.read_text())
-    env = {**os.environ, "PATH": guard.traps(WORK / "traps"), "PYTHONFAULTHANDLER": "1"}
-    try:
-        result = {"load": _load, "cpu": _cpu}[spec["level"]](image, env)
-    finally:
-        if guard.ATTEMPTS.exists():
-            raise TaskError(
-                f"something tried to compile: {guard.ATTEMPTS.read_text().splitlines()[0]}"
-            )
-    (WORK / "result.json").write_text(json.dumps({"status": "passed", **result}))
+    return dict(json.loads(DESCRIPTION.read_text()))
 
 
-def _start(module: str, arguments: list[str], env: dict[str, str]) -> "subprocess.Popen[bytes]":
+def _this_environment() -> Json:
+    modules = stack.compiled_modules()
+    if not find_spec("torch") or not modules:
+        lacks = "compiled module of the four components" if find_spec("torch") else "torch"
+        raise TaskError(f"{sys.executable} has no {lacks}.\n  Install the wheels, or use --python.")
+    found = {"modules": modules, "imports": [], "load_env": {"DS_ACCELERATOR": "cuda"}}
+    return {"torch": True, "imports": ["torch"], "components": {"here": found}}
+
+
+def _run(module: str, arguments: list[str], *environments: Env) -> None:
+    """Run one process for each environment. Do not wait for a rank whose partner has died."""
     command = [sys.executable, "-m", f"inside.smoke.{module}", *arguments]
-    return subprocess.Popen(command, env={**env, "PYTHONPATH": "/kiln/code"}, cwd="/tmp")
-
-
-def _finish(children: "list[subprocess.Popen[bytes]]") -> None:
-    """Wait for all, but not for a rank whose partner has died."""
+    children = [subprocess.Popen(command, env=env, cwd=WORK) for env in environments]
     deadline = time.monotonic() + _PATIENCE
-    while True:
-        states = [child.poll() for child in children]
-        if failed := next(filter(None, states), None):
-            raise SystemExit(f"a test process ended with status {failed}")
-        if None not in states:
-            return
-        if time.monotonic() > deadline:
-            raise TaskError(f"the test was still running after {_PATIENCE} s.")
-        time.sleep(0.05)
+    try:
+        while None in (states := [child.poll() for child in children]) and not any(states):
+            if time.monotonic() > deadline:
+                raise TaskError(f"the test was still running after {_PATIENCE} s.")
+            time.sleep(0.05)
+    finally:
+        for child in children:
+            child.kill()
+    if any(states):
+        raise SystemExit(f"a test process ended with status {next(filter(None, states))}")
 
 
-def _load(image: dict[str, Any], env: dict[str, str]) -> dict[str, Any]:
+def _written(name: str) -> Any:
+    return json.loads((WORK / f"{name}.json").read_text())
+
+
+def _load(image: Json, env: Env) -> Json:
     components = image["components"].values()
     names = [name for each in components for name in (*each["modules"], *each["imports"])]
     settings = {key: value for each in components for key, value in each["load_env"].items()}
     names = [*image["imports"], *names]
-    _finish([_start("load", names, env | settings)])
+    _run("load", names, env | settings)
     return {"imported": names, "adaptations": [f"{k}={v}" for k, v in settings.items()]}
 
 
-def _cpu(image: dict[str, Any], env: dict[str, str]) -> dict[str, Any]:
+def _compare_and_train(level: str, ranks: int, env: Env) -> Json:
+    _run("check_ops", [level], env)
+    shared = env | {"WORLD_SIZE": str(ranks), "LOCAL_WORLD_SIZE": str(ranks)}
+    _run("train", [level], *(shared | {"RANK": str(n), "LOCAL_RANK": str(n)} for n in range(ranks)))
+    return {**_written("ops"), **_written("training")}
+
+
+def _cpu(image: Json, env: Env) -> Json:
     if not image["torch"]:
         return {"status": "not-run", "reason": "the image has no torch"}
-    modules = [name for each in image["components"].values() for name in each["modules"]]
-    mode = "zero2" if "deepspeed.ops.adam.cpu_adam_op" in modules else "ddp"
-    env = env | {"WORLD_SIZE": "2", "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
-    ranks = [{"RANK": rank, "LOCAL_RANK": rank} for rank in ("0", "1")]
-    _finish([_start("train", [mode], env | rank) for rank in ranks])
-    result: dict[str, Any] = json.loads((WORK / "training.json").read_text())
-    return result
+    hidden = dict.fromkeys(("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"), "")
+    return _compare_and_train("cpu", 2, env | hidden)
+
+
+def _gpu(image: Json, env: Env) -> Json:
+    if not image["torch"]:
+        return {"status": "not-run", "reason": "the image has no torch"}
+    _run("gpus", [], env)
+    gpus = _written("gpus")
+    if not gpus:
+        return {"status": "not-run", "reason": "torch sees no GPU"}
+    targets = image.get("targets")
+    if targets and not all(any(_runs_on(t, gpu["target"]) for t in targets) for gpu in gpus):
+        reason = f"this host's GPU is {gpus[0]['target']}, and the image is for {'+'.join(targets)}"
+        return {"status": "not-run", "reason": reason}
+    return {"gpus": gpus, **_compare_and_train("gpu", len(gpus), env)}
+
+
+def _runs_on(target: str, gpu: str) -> bool:
+    same_family = target.startswith("sm_") and target[:-1] == gpu[:-1] and target <= gpu
+    return same_family or target.removesuffix("a" if "_" in target else "") == gpu.split(":")[0]

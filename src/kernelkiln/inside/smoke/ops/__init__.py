@@ -1,0 +1,1 @@
+"""Each fused op beside the same sum in plain torch."""

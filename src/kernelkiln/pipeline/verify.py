@@ -1,0 +1,73 @@
+"""Builds a cell again from nothing but the store, and compares the bytes."""
+
+import hashlib
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from kernelkiln.common import data
+from kernelkiln.common.cache import Cache
+from kernelkiln.common.errors import PrerequisiteError
+from kernelkiln.common.files import sha256_of
+from kernelkiln.engines.workshop import Workshop
+from kernelkiln.image.image import build_image
+from kernelkiln.lock.locking import fetch_locked, lock_cell
+from kernelkiln.matrix.cell import Cell
+from kernelkiln.pipeline.results import Results
+from kernelkiln.provenance.compare import Difference, tree_differences, wheel_differences
+from kernelkiln.store.store import Store
+from kernelkiln.wheels.compile import build_wheel
+from kernelkiln.wheels.sources import prepare_source
+
+_MOST = 50
+
+
+def verify(
+    cell: Cell, *, engine: str | None = None, offline: bool = False, jobs: int | None = None
+) -> dict[str, Any]:
+    """Compare with the files in dist/: the wheels, and the image if there is one."""
+    store, results = Store(Cache.from_environment()), Results(cell)
+    manifest, remedy = results.read(), f'Run `kiln build "{cell.id}"` first.'
+    if not manifest or manifest["failed"]:
+        raise PrerequisiteError(f"{cell.id} has no finished build to compare with.", remedy)
+    with store.cache.in_use(), results.owned():
+        lock = lock_cell(store, cell, offline=offline)
+        if manifest["lock_sha256"] != hashlib.sha256(lock.text().encode()).hexdigest():
+            raise PrerequisiteError(f"{data.shown(results.folder)} is from another lock.", remedy)
+        fetch_locked(store, cell, lock, offline=offline)
+        with store.cache.scratch(f"verify-{cell.slug}") as empty:
+            (empty / "store").symlink_to(store.cache.folder("store"))
+            shop = Workshop(
+                store=Store(Cache(empty)),
+                cell=cell,
+                lock=lock,
+                logs=results.logs / "verify",
+                engine_name=engine,
+                jobs=jobs,
+            )
+            wheels = [build_wheel(shop, prepare_source(shop, each)) for each in cell.components]
+            files = [
+                _compared(results.folder / "wheels" / w.path.name, w.path, shop) for w in wheels
+            ]
+            # An image holds its wheels, so it would only repeat their differences.
+            if manifest["image"] and all(file["identical"] for file in files):
+                files.append(_compared(results.image, build_image(shop, wheels).path, shop))
+    return {"id": cell.id, "identical": all(file["identical"] for file in files), "files": files}
+
+
+def _compared(kept: Path, rebuilt: Path, shop: Workshop) -> dict[str, Any]:
+    before, after = sha256_of(kept) if kept.is_file() else None, sha256_of(rebuilt)
+    found: Iterable[Difference] = ()
+    if before not in (None, after):
+        if kept.suffix == ".sif":
+            found = tree_differences(shop.toolbox.extracted(kept), shop.toolbox.extracted(rebuilt))
+        elif zipfile.is_zipfile(kept):
+            found = wheel_differences(kept, rebuilt)
+    return {
+        "file": data.shown(kept),
+        "identical": before == after,
+        "sha256": before,
+        "rebuilt_sha256": after,
+        "differences": [{"member": name, "sections": parts} for name, parts in list(found)[:_MOST]],
+    }
