@@ -33,7 +33,7 @@ MATRIX = {
 def built(tmp_path_factory, indexes, apptainer):
     project = Project(tmp_path_factory.mktemp("cuda"), Cache.from_environment().root)
     project.write("matrices/three.yaml", yaml.safe_dump(MATRIX))
-    project.manifest = project.json("build", "three", "--engine", "apptainer")
+    project.manifest = project.json("build", "three", "--no-trial", "--engine", "apptainer")
     yield project
     remove(project.folder)
 
