@@ -8,6 +8,7 @@ from typing import Any
 from kernelkiln.common import data
 from kernelkiln.common.errors import InputError
 from kernelkiln.common.files import content_key, key_of
+from kernelkiln.common.yamlfile import Document
 from kernelkiln.recipes.conditions import Facts
 from kernelkiln.recipes.recipe import Recipe, Rule
 from kernelkiln.recipes.source import Source
@@ -88,7 +89,8 @@ class Component:
         for rule, certain in self.rules(facts):
             if certain:
                 given = rule.model_dump(mode="json", exclude_defaults=True, exclude={"when"})
-                _add(total, self.fill(given, facts, label))
+                filled = Rule.from_document(Document(self.file, self.fill(given, facts, label)))
+                _add(total, filled.model_dump(mode="json", exclude_defaults=True))
         return Rule.model_validate(total)
 
     def fill(self, value: Any, facts: Facts, label: str = "") -> Any:

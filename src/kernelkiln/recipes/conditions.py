@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -50,6 +50,15 @@ def _checked_range(text: str) -> str:
     return text
 
 
+def _inside_the_source(path: str) -> str:
+    if not PurePosixPath(path).parts or path.startswith("/") or ".." in PurePosixPath(path).parts:
+        raise invalid(
+            f"'{path}' is not a path inside its folder.", "Use a relative path without '..'."
+        )
+    return path
+
+
+Relative = Annotated[str, AfterValidator(_inside_the_source)]
 Range = Annotated[str, AfterValidator(_checked_range)]
 
 
@@ -75,10 +84,10 @@ class Condition(Model):
     python: Range | None = None
     gcc: Range | None = None
     version: Range | None = None
-    has: Many[str] = ()
-    lacks: Many[str] = ()
-    contains: dict[str, str] = {}
-    omits: dict[str, str] = {}
+    has: Many[Relative] = ()
+    lacks: Many[Relative] = ()
+    contains: dict[Relative, str] = {}
+    omits: dict[Relative, str] = {}
 
     def holds(self, facts: Facts) -> bool | None:
         """None if the answer hangs on something that is not known yet."""

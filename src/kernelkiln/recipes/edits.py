@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from kernelkiln.common import data
-from kernelkiln.common.errors import KilnError
+from kernelkiln.common.errors import InputError, KilnError
 from kernelkiln.common.files import replacing, resolve_in, write_text
 from kernelkiln.recipes.component import Component
 from kernelkiln.recipes.conditions import Facts
@@ -15,6 +15,11 @@ def apply(component: Component, rule: Rule, facts: Facts, tree: Path) -> None:
     """Change the tree, or fail with all the ways in which it differs from the recipe."""
     problems = [f"{name} is missing" for name in rule.layout if not any(tree.glob(name))]
     for target, name in rule.add.items():
+        if not (component.file.parent / name).is_file():
+            raise InputError(
+                f"{data.shown(component.file)}: add: {name} is not in the recipe's folder.",
+                "Put it there, or correct its name.",
+            )
         text = (component.file.parent / name).read_text(encoding="utf-8-sig")
         filled = component.fill(text, facts) if name.endswith(".j2") else text
         write_text(resolve_in(tree, target), filled)

@@ -3,23 +3,17 @@
 
 import re
 from functools import cache
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Annotated, Self
 
 from packaging.requirements import InvalidRequirement, Requirement
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from kernelkiln.common import data
 from kernelkiln.common.errors import suggest
 from kernelkiln.common.schema import Format, Many, Model, invalid
-from kernelkiln.recipes.conditions import Condition
+from kernelkiln.recipes.conditions import Condition, Relative
 from kernelkiln.recipes.source import Source
-
-
-def _inside_the_source(path: str) -> str:
-    if PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
-        raise invalid(f"'{path}' leads out of its folder.", "Use a relative path without '..'.")
-    return path
 
 
 def _requirement(text: str) -> str:
@@ -33,7 +27,22 @@ def _requirement(text: str) -> str:
     return str(requirement)
 
 
-Relative = Annotated[str, AfterValidator(_inside_the_source)]
+def _number_or_template(value: object) -> object:
+    try:
+        return value if "{{" in str(value) else float(str(value))
+    except ValueError:
+        raise invalid(
+            f"'{value}' is not a number.", "Write a number, or a template of one."
+        ) from None
+
+
+def _variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        raise invalid(f"'{name}' cannot name a variable.", "Use letters, digits and underscores.")
+    return name
+
+
+Variables = dict[Annotated[str, AfterValidator(_variable)], str]
 PythonRequirement = Annotated[str, AfterValidator(_requirement)]
 
 
@@ -73,16 +82,16 @@ class Rule(Model):
     layout: Many[Relative] = ()
     edits: Many[Edit] = ()
     add: dict[Relative, Relative] = {}
-    env: dict[str, str] = {}
+    env: Variables = {}
     command: Many[str] = ()
     modules: Many[str] = ()
     imports: Many[str] = ()
     wheel_has: dict[str, str] = {}
     pure_python: bool = False
-    load_env: dict[str, str] = {}
-    image_env: dict[str, str] = {}
+    load_env: Variables = {}
+    image_env: Variables = {}
     job_memory_gb: float = 0
-    cpu_minutes: Annotated[float | str, Field(union_mode="left_to_right")] = 0  # or a template
+    cpu_minutes: Annotated[float | str, BeforeValidator(_number_or_template)] = 0
 
 
 class Option(Model):

@@ -72,3 +72,26 @@ def test_every_mismatch_is_reported_at_once(cell, here):
         "*.c lacks `x`",
         "b.h is missing",
     ]
+
+
+@pytest.mark.parametrize(
+    ("rule", "words"),
+    [
+        ("{modles: a}", "rules.modles: unknown key"),
+        ("{when: {has: /etc}}", "rules.when.has: '/etc' is not a path inside"),
+        ("{when: {torch: 2.9}}", "rules.when.torch: '2.9' is not a version range"),
+        ("{image_env: {A B: c}}", "'A B' cannot name a variable"),
+        ("{env: {A: '{{ nothing }}'}}", "a template cannot be filled in"),
+        ("{cpu_minutes: '{{ vendor }}'}", "cpu_minutes: 'cuda' is not a number"),
+        ("{add: {a: b}}", "add: b is not in the recipe's folder"),
+    ],
+)
+def test_a_bad_recipe_names_its_file_and_key(here, rule, words):
+    (here / "build/mine").mkdir(parents=True)
+    head = "distribution: mine\nsources: {path: .}\n"
+    (here / "build/mine/recipe.yaml").write_text(f"{head}rules: [{rule}]")
+    (here / "m.yaml").write_text("{cuda: 13.0, target: sm_90, components: mine, variant: m}")
+    with pytest.raises(KilnError, match=f"^build/mine/recipe.yaml.*{words}"):
+        cell = find_cell("m", "m.yaml")
+        (mine,) = cell.components
+        edits.apply(mine, mine.summed(cell.facts(), ""), cell.facts(), here)
