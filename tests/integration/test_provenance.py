@@ -3,6 +3,7 @@
 import json
 import os
 
+import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 
@@ -23,6 +24,7 @@ def test_the_image_is_the_same_from_nothing_under_another_umask_and_time_zone(bu
     ]
 
 
+@pytest.mark.slow
 def test_verify_names_the_files_in_which_an_image_differs(tiny):
     tiny.kiln("build", "tiny", *APPTAINER)
     definition = tiny.json("plan", "tiny")["files"]["image.def"]

@@ -11,7 +11,7 @@ import pytest
 import yaml
 from support.cells import MEGATRON_ON_PYPI, compiler_calls, extracted_modules
 from support.index import Channel
-from support.project import FIXTURES, Project
+from support.project import FIXTURES, REPOSITORY, Project
 from support.rocm_base import ROCM
 from support.rocm_torch import converted_torch
 from support.server import serving
@@ -27,6 +27,15 @@ FEW_CK_KERNELS = [
     "fwd_splitkv=none@none",
     "fwd_appendkv=none",
 ]
+# With this flag of upstream's, Debian's clang 21 had not finished one backward kernel after four
+# CPU minutes. Upstream chose it for AMD's compiler, so the shipped recipe keeps it.
+WITHOUT_EARLY_INLINING = """
+  - edits:
+      - why: let Debian's clang finish
+        file: setup.py
+        find: -amdgpu-early-inline-all=true
+        replace: -amdgpu-early-inline-all=false
+"""
 
 
 @pytest.fixture
@@ -115,6 +124,9 @@ def test_a_rehearsed_wheel_is_the_same_from_nothing(rehearsal):
 def test_flash_attention_with_ck(rehearsal, scratch):
     trims = {"head_dims": "64", "dtypes": "bf16", "ck_filters": FEW_CK_KERNELS}
     project = rehearsal(WHOLE, components="flash-attn", options={"flash-attn": trims})
+    recipe = shutil.copytree(REPOSITORY / "build/flash-attn", project.folder / "build/flash-attn")
+    with (recipe / "recipe.yaml").open("a") as stream:
+        stream.write(WITHOUT_EARLY_INLINING)
     build(project, "--no-trial")
     sources = [call["source"] for call in compiler_calls(project, "flash-attn")]
     kernels = [source for source in sources if "_d64_bf16_" in source]

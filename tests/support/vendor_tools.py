@@ -51,6 +51,8 @@ class VendorTools:
         starts = [m.start() for m in re.finditer(b"CCOB|__CLANG_OFFLOAD_BUNDLE__", content)]
         starts = [start for start in starts if start % 4096 == 0]
         for start, end in zip(starts, [*starts[1:], None], strict=False):
+            if content.startswith(b"CCOB", start):  # the tool refuses the padding after these
+                end = start + int.from_bytes(content[start + 8 : start + 12], "little")
             piece.write_bytes(content[start:end])
             command = [*self._bundler, "--list", "--type=o", f"--input={piece}"]
             targets |= set(re.findall(r"--(gfx\S+)", subprocess.check_output(command, text=True)))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from kernelkiln.audit.code import Code
 from kernelkiln.audit.region import DamageError, Region
 
-SECTIONS = (".nv_fatbin", "__nv_relfatbin")
+SECTIONS = (".nv_fatbin",)  # not __nv_relfatbin, which is input for a later link and cannot run
 _MAGIC = 0xBA55ED50
 _PREFIXES = {1: "compute", 2: "sm"}
 _THIS_GPU_ONLY, _THIS_FAMILY_ONLY = 0x100000, 0x200000

@@ -61,7 +61,11 @@ CUDA = fatbin((2, 80), (1, 90)) + bytes(8) + fatbin((2, 100), (8, 120))
 @pytest.fixture(scope="module")
 def module(compiled):
     code = '#include <cstdio>\nvoid missing(); void f() { missing(); puts(""); }'
-    return compiled("m.so", code, sections={".nv_fatbin": CUDA, ".hip_fatbin": HIP})
+    return compiled(
+        "m.so",
+        code,
+        sections={".nv_fatbin": CUDA, ".hip_fatbin": HIP, "__nv_relfatbin": fatbin((2, 75))},
+    )
 
 
 def test_every_container_and_version_is_read(module, zipped):
