@@ -87,6 +87,7 @@ def test_the_image_looks_for_libraries_where_a_site_binds_them(built_tiny):
     assert built_tiny.kiln(*ask).stdout == "/.singularity.d/libs\n"
     site = built_tiny.kiln(*ask, APPTAINERENV_LD_LIBRARY_PATH="/opt/cray/lib").stdout
     assert site == "/opt/cray/lib:/.singularity.d/libs\n"
+    assert built_tiny.kiln(*ask[:-1], "LANG", APPTAINERENV_LANG="C").stdout == "C\n"
 
 
 def test_the_image_has_a_new_glibc_and_no_toolchain_or_source(built_tiny):

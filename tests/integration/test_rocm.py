@@ -23,7 +23,8 @@ CELL = f"rocm={ROCM}, target=gfx90a, python=3.12"
 SHORT, WHOLE = "2.11.0", "2.9.1"
 FEW_CK_KERNELS = [
     "fwd=*_bf16_batch_*_nlogits_nbias_*_lse_ndropout_*",
-    "bwd=*_npad@*_npad_ndeterministic@*_bf16_batch_*_npad_nbias_ndbias_*_ndropout_ndeterministic",
+    # The dispatcher for `npad` also calls the helper kernels that come with `pssk`.
+    "bwd=*@*@*_bf16_batch_*_iglp_????_nbias_ndbias_nmask_ndropout_ndeterministic",
     "fwd_splitkv=none@none",
     "fwd_appendkv=none",
 ]

@@ -17,6 +17,9 @@ from kernelkiln.matrix.cell import Cell
 from kernelkiln.rootfs.unpack import PREFIX, site_packages
 
 METADATA = ".singularity.d"
+_FIND_BOUND_LIBRARIES = f"""#!/bin/sh
+export LD_LIBRARY_PATH="${{LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}}/{METADATA}/libs"
+"""
 _SECTIONS = ("environment", "runscript", "labels", "help")
 
 
@@ -54,6 +57,8 @@ def apply_definition(text: str, root: Path) -> None:
     write_text(folder / "Singularity", text)
     for section, name in (("environment", "env/90-environment.sh"), ("runscript", "runscript")):
         write_text(folder / name, "#!/bin/sh\n" + sections.get(section, ""), executable=True)
+    # Apptainer applies --env and APPTAINERENV_ variables only after a file of this name.
+    write_text(folder / "env/99-base.sh", _FIND_BOUND_LIBRARIES, executable=True)
     write_text(folder / "runscript.help", sections.get("help", ""))
     pairs = (line.partition(" ") for line in sections.get("labels", "").splitlines() if line)
     write_json(folder / "labels.json", {name: value.strip() for name, _, value in pairs})
