@@ -20,6 +20,7 @@ _C_RUNTIME = re.compile(r"lib(c|m|dl|rt|util|pthread|gcc_s|stdc\+\+)\.so|ld-linu
 _OF_PYTHON = re.compile(r"_?Py")
 _OF_LIBSTDCXX = re.compile(r"_Z(T[A-Z])?(N[KR]*)?(S[tabsiod]|9__gnu_cxx|10__cxxabiv1)")
 _OF_TORCH = re.compile(r"_Z\w*?(2at|3c10|4c10d|5torch|6caffe2|8pybind11)|aoti_torch|torch_|THP")
+_IN_TORCHS_NAMESPACES = re.compile(r"_Z(T[A-Z])?N[KR]*(2at|3c10|4c10d|5torch|6caffe2)")
 _LOADED_FOR_ALL = "libtorch_global_deps.so"
 
 
@@ -68,8 +69,10 @@ def _has(library: ctypes.CDLL, name: str) -> bool:
 
 class Linker:
     def __init__(self, places: Sequence[Libraries], modules: Sequence[Module]) -> None:
+        """The first place is the wheel itself."""
         self._wanted = {each.name for module in modules for each in module.imports}
         self._loaded: dict[str, Library | None] = {}
+        self._wheel = places[0]
         self._files: dict[str, tuple[Libraries, str]] = {}
         for place in reversed(places):
             self._files |= {PurePosixPath(name).name: (place, name) for name in place.names}
@@ -120,4 +123,12 @@ class Linker:
                 others_might and not name.startswith("_Z") and not _OF_TORCH.match(name)
             )
             (result.unchecked if elsewhere else result.symbols).add(name)
+        result.symbols -= self._of_other_modules(result.symbols)
         return result
+
+    def _of_other_modules(self, symbols: set[str]) -> set[str]:
+        """A package may load one module globally for another, as DeepSpeed does for async I/O."""
+        own = {name for name in symbols if not _IN_TORCHS_NAMESPACES.match(name)}
+        files = self._wheel.names if own else []
+        libraries = (self._load(PurePosixPath(file).name) for file in files)
+        return {name for library in libraries if library for name in own & library.exports}

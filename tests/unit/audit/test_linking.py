@@ -66,6 +66,14 @@ def test_a_glibc_symbol_without_a_version_is_not_missing(world, compiled, zipped
     assert audit_wheel(wheel, torch=world[1])["unresolved"] == ["nowhere"]
 
 
+def test_one_module_may_provide_for_another_but_not_in_torchs_name(world, compiled, zipped):
+    names = "void shared(); namespace c10 { void gone(); }"
+    user = compiled("user.so", f"{names} void f() {{ shared(); c10::gone(); }}")
+    provider = compiled("provider.so", f"{names} void shared() {{}} void c10::gone() {{}}")
+    wheel = zipped("a.whl", {"user.so": user, "provider.so": provider})
+    assert audit_wheel(wheel, torch=world[1])["unresolved"] == ["c10::gone()"]
+
+
 def test_the_old_string_abi_is_told(compiled, zipped):
     module = compiled("old.so", USER, "-D_GLIBCXX_USE_CXX11_ABI=0")
     assert audit_wheel(zipped("a.whl", {"old.so": module}))["cxx_abi"] == "pre-cxx11"

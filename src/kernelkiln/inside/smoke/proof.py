@@ -1,10 +1,11 @@
 """Counts the calls that reach a compiled module, so that a fallback cannot pass for it."""
 
-import importlib
 import inspect
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
+
+from . import stack
 
 CALLS: Counter[str] = Counter()
 _watched: set[str] = set()
@@ -12,7 +13,7 @@ _watched: set[str] = set()
 
 def watch(name: str) -> Any:
     """Import the module and count its calls. Do this before any wrapper takes its functions."""
-    module = importlib.import_module(name)
+    module = stack.import_module(name)
     if not str(getattr(module, "__file__", "")).endswith(".so"):
         raise ImportError(f"{name} is not a compiled module")
     if name not in _watched:
