@@ -60,10 +60,13 @@ def verify(session: nox.Session, cell: str) -> None:
 @nox.session(default=LISTING)
 def bench(session: nox.Session) -> None:
     """Run a benchmark: `-- NAME --json FILE`."""
-    names = sorted(path.stem for path in (ROOT / "benchmarks").glob("*.py"))
+    names = sorted(path.stem for path in (ROOT / "benchmarks").glob("[a-z]*.py"))
     if not session.posargs or session.posargs[0] not in names:
         session.error(f"name one after `--`: {', '.join(names)}")
-    session.run(sys.executable, "-P", f"benchmarks/{session.posargs[0]}.py", *session.posargs[1:])
+    script, *arguments = session.posargs
+    # The ROCm benchmark uses the tests' stand-ins.
+    env = {"PYTHONPATH": str(ROOT / "tests")}
+    session.run(sys.executable, f"benchmarks/{script}.py", *arguments, env=env)
 
 
 @nox.session

@@ -3,15 +3,15 @@
 The modules are NVIDIA's libraries and torch's, from the quickstart's lock.
 """
 
-import argparse
-import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import time
 import zipfile
-from pathlib import Path
+
+from _common import parser, report
 
 from kernelkiln import find_cell
 from kernelkiln.common.cache import Cache
@@ -37,20 +37,21 @@ def make_wheel(store, sources, path, size):
                         return
 
 
-def measured(*arguments):
-    """Seconds and peak bytes of a Python command."""
+def measured(module, *arguments):
+    """Seconds and peak bytes. The child tells its own peak, as `wait4` would count ours in."""
+    code = (
+        "import atexit, runpy, sys\n"
+        "atexit.register(lambda: sys.stderr.write(open('/proc/self/status').read()))\n"
+        f"runpy.run_module({module!r}, run_name='__main__')"
+    )
     start = time.perf_counter()
-    with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL) as child:
-        _, status, usage = os.wait4(child.pid, 0)
-    if status != 0:
-        sys.exit(f"{arguments} failed")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024
+    command = [sys.executable, "-c", code, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    return time.perf_counter() - start, 1024 * int(re.search(r"VmHWM:\s*(\d+)", done.stderr)[1])
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--json", type=Path)
-    options = parser.parse_args()
+    options = parser(__doc__).parse_args()
     store = Store(Cache.from_environment())
     locked = {f.name: f for f in lock_cell(store, find_cell("quickstart")).files("builder-python")}
     sources = [locked[name] for name in PROJECTS]
@@ -60,14 +61,14 @@ def main():
         for size in SIZES:
             make_wheel(store, sources, wheel := folder / "modules.whl", size)
             os.sync()
-            seconds, peak = measured("-m", "kernelkiln", "audit", wheel)
+            seconds, peak = measured("kernelkiln", "audit", wheel)
             runs.append(
                 {
                     "bytes": wheel.stat().st_size,
                     "files": len(zipfile.ZipFile(wheel).namelist()),
                     "seconds": round(seconds, 2),
                     "peak_bytes": peak,
-                    "baseline_seconds": round(measured("-m", "zipfile", "-t", wheel)[0], 2),
+                    "baseline_seconds": round(measured("zipfile", "-t", wheel)[0], 2),
                 }
             )
     small, large = runs
@@ -77,9 +78,7 @@ def main():
         "growth": round(large["seconds"] / small["seconds"] * small["bytes"] / large["bytes"], 2),
         "smaller": small,
     }
-    print(json.dumps(result, indent=2))
-    if options.json:
-        options.json.write_text(json.dumps(result, indent=2))
+    report(options, result)
 
 
 if __name__ == "__main__":

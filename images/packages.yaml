@@ -8,6 +8,12 @@ glibc: ["sysroot_{{ platform }}=2.39"]
 # Packs the SIF, and runs containers on a host with no engine.
 tools: [apptainer=1.4.5, squashfs-tools>=4.6]
 
+# The builder's packages that can change an object file without being among its headers. Cells
+# that agree in these, and in their base, share the compile cache.
+compilers:
+  [binutils*, gcc*, gxx*, conda-gcc-specs, libgcc-devel*, libstdcxx-devel*, sysroot*, kernel-headers*,
+   cuda-nvcc*, cuda-nvvm*, cuda-crt*, cuda-cccl*, cuda-cudart*, rocm-sdk-core, rocm-sdk-devel]
+
 groups:
   - builder:
       conda:

@@ -61,7 +61,6 @@ rules:
       DS_ACCELERATOR: cuda
       DS_BUILD_OPS: 0
       DS_BUILD_STRING: +{{ label }}
-      DS_ENABLE_NINJA: 1
       DS_NVCC_THREADS: 1
     wheel_has:
       deepspeed/git_version_info_installed.py: accelerator_name='cuda'
@@ -75,6 +74,9 @@ rules:
         file: op_builder/builder.py
         find: "def simd_width(self):"
         append: "\n        return '-D__{{ simd }}__'"
+
+  - tuning: true
+    env: {DS_ENABLE_NINJA: 1}
 
   - when: {vendor: cuda}
     image: {python: nvidia-ml-py}

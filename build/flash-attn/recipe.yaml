@@ -51,6 +51,11 @@ rules:
       FLASH_ATTN_CUDA_ARCHS: "{{ targets | map('replace', 'sm_', '') | map('int') | map('round', -1, 'floor') | map('int') | unique | join(';') }}"
       NVCC_THREADS: 1 # so that a job's memory does not grow with the targets
     job_memory_gb: 7
+    costs:
+      "*/flash_bwd_*": {cpu_seconds: 300}
+      "*/flash_fwd_split_*": {cpu_seconds: 320, memory_gb: 5}
+      "*/flash_fwd_*": {cpu_seconds: 200, memory_gb: 5}
+      "*/flash_api.cpp": {cpu_seconds: 70, memory_gb: 3}
     cpu_minutes: "{{ 1 + 20 * (options.head_dims | length) * (options.dtypes | length) }}"
 
   - when: {vendor: rocm, option: {backend: native}}
@@ -58,8 +63,56 @@ rules:
     env:
       GPU_ARCHS: "{{ targets | join(';') }}" # PYTORCH_ROCM_ARCH is ignored
       OPT_DIM: "{{ options.head_dims | map('replace', '96', '128') | map('replace', '192', '256') | unique | join(',') }}"
-    job_memory_gb: 2.5
+    job_memory_gb: 3
+    costs:
+      csrc/*: {cpu_seconds: 100}
+      build/*_api.*: {cpu_seconds: 70}
+      build/fmha_bwd_d[0-9]*: {cpu_seconds: 60, memory_gb: 2}
+      build/fmha_fwd_d[0-9]*: {cpu_seconds: 40, memory_gb: 1.5}
+      build/fmha_fwd_splitkv_d[0-9]*: {cpu_seconds: 40, memory_gb: 1.5}
+      build/*: {cpu_seconds: 15, memory_gb: 1}
     cpu_minutes: "{{ 20 if options.ck_filters else 5 + 260 * ([options.head_dims | length, 4] | min) * (options.dtypes | length) }}"
+
+  # So that another torch or Python recompiles only the bindings
+  - when: {vendor: cuda, option: {backend: native}, version: ">=2.8,<2.9"}
+    tuning: true
+    torch_free: {csrc/flash_attn/src/*.cu: c++17}
+    add: {csrc/flash_attn/src/kiln_boundary.h: boundary.h}
+    edits:
+      - why: keep torch's headers out of the kernels
+        file: csrc/flash_attn/src/flash*.h
+        regex: true
+        find: '^#include (<ATen/cuda/CUDAGeneratorImpl.h>|<c10/cuda/CUDAException.h>|"philox_unpack.cuh").*'
+        replace: '#include "kiln_boundary.h"'
+      - why: hand the random state over in a type of our own
+        file: csrc/flash_attn/src/flash.h
+        find: at::PhiloxCudaState philox_args
+        replace: kiln::RandomState philox_args
+      - &read-the-state
+        why: read that type
+        file: csrc/flash_attn/src/flash_fwd_kernel.h
+        find: at::cuda::philox::unpack(
+        replace: kiln::seed_and_offset(
+      - {<<: *read-the-state, file: csrc/flash_attn/flash_api.cpp}
+      - why: let the bindings report CUDA's errors
+        file: csrc/flash_attn/src/flash_*_launch_template.h
+        regex: true
+        find: C10_CUDA_(CHECK|KERNEL_LAUNCH_CHECK)\(
+        replace: KILN_CUDA_\1(
+      - why: report them as torch does
+        file: csrc/flash_attn/flash_api.cpp
+        find: '#include "flash.h"'
+        append: "\nvoid kiln::check(cudaError_t status) { C10_CUDA_CHECK(status); }"
+
+  - when: {vendor: rocm, option: {backend: native}, version: ">=2.8,<2.9"}
+    tuning: true
+    torch_free: {build/fmha_*: c++17}
+    add: {kiln_join.py: join_bindings.py}
+    edits:
+      - why: parse torch's headers twice for the bindings, in place of seven times
+        file: setup.py
+        find: sources=renamed_sources,
+        replace: sources=__import__("kiln_join").joined(renamed_sources),
 
   # A trimmed wheel
   - when: {trimmed: true, option: {backend: native}}

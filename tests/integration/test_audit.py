@@ -112,14 +112,15 @@ def test_device_code_is_the_same_on_another_engine_with_another_job_count(kernel
 
 
 def test_a_planted_timestamp_fails_verify_and_is_located(kernels):
-    project = kernels(CUDA, gencode("90,code=sm_90") + " -DSTAMP=NOW")
+    project = kernels(CUDA, gencode("90,code=sm_90") + " -DSTAMP=NOW -lineinfo")
     project.kiln("build", "k", "--until", "wheels", *APPTAINER)
     result = project.json("verify", "k", *APPTAINER, status=1)
     (difference,) = result["files"][0]["differences"]
     assert result["identical"] is False
     assert difference["member"].startswith("kernels.cpython-312")
     assert ".rodata" in difference["sections"]
-    assert ".text" not in difference["sections"]
+    # The sources are written anew in each build, and line tables would hold their times.
+    assert not {".text", ".nv_fatbin"} & set(difference["sections"])
 
 
 @pytest.mark.parametrize(

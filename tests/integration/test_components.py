@@ -51,7 +51,7 @@ def test_a_trial_samples_counts_and_tries_an_image_before_the_compile(tiny):
         "trial: tiny",
         "trial: pack",
         "smoke: load",
-        "Compiling 2 files should",
+        "Compiling 1 more file should",
         "wheels: tiny",
     ]
     assert sorted(marks, key=done.stderr.index) == marks

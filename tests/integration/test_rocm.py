@@ -9,9 +9,14 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support.cells import MEGATRON_ON_PYPI, compiler_calls, extracted_modules
+from support.cells import (
+    MEGATRON_ON_PYPI,
+    compiler_calls,
+    extracted_modules,
+    let_debians_clang_finish,
+)
 from support.index import Channel
-from support.project import FIXTURES, REPOSITORY, Project
+from support.project import FIXTURES, Project
 from support.rocm_base import ROCM
 from support.rocm_torch import converted_torch
 from support.server import serving
@@ -28,15 +33,6 @@ FEW_CK_KERNELS = [
     "fwd_splitkv=none@none",
     "fwd_appendkv=none",
 ]
-# With this flag of upstream's, Debian's clang 21 had not finished one backward kernel after four
-# CPU minutes. Upstream chose it for AMD's compiler, so the shipped recipe keeps it.
-WITHOUT_EARLY_INLINING = """
-  - edits:
-      - why: let Debian's clang finish
-        file: setup.py
-        find: -amdgpu-early-inline-all=true
-        replace: -amdgpu-early-inline-all=false
-"""
 
 
 @pytest.fixture
@@ -125,15 +121,13 @@ def test_a_rehearsed_wheel_is_the_same_from_nothing(rehearsal):
 def test_flash_attention_with_ck(rehearsal, scratch):
     trims = {"head_dims": "64", "dtypes": "bf16", "ck_filters": FEW_CK_KERNELS}
     project = rehearsal(WHOLE, components="flash-attn", options={"flash-attn": trims})
-    recipe = shutil.copytree(REPOSITORY / "build/flash-attn", project.folder / "build/flash-attn")
-    with (recipe / "recipe.yaml").open("a") as stream:
-        stream.write(WITHOUT_EARLY_INLINING)
+    let_debians_clang_finish(project.folder)
     build(project, "--no-trial")
     sources = [call["source"] for call in compiler_calls(project, "flash-attn")]
     kernels = [source for source in sources if "_d64_bf16_" in source]
     assert 8 <= len(kernels) <= 16
     assert {kernel.split("_")[1] for kernel in kernels} == {"fwd", "bwd"}
-    assert sum(source.startswith("csrc/flash_attn_ck/") for source in sources) == 7
+    assert sum(source.startswith("csrc/flash_attn_ck/") for source in sources) == 2
     module = extracted_modules(project, "flash_attn", scratch)["flash_attn_2_cuda"]
     assert gpu_targets(module) == {b"gfx90a"}
     undefined = subprocess.check_output(["nm", "-D", "--undefined-only", module], text=True)

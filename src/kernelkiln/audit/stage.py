@@ -9,14 +9,13 @@ from kernelkiln.audit.wheel import Report, audit_wheel
 from kernelkiln.common import console, data
 from kernelkiln.common.files import key_of, write_json
 from kernelkiln.engines.workshop import Workshop
-from kernelkiln.inside.compile.launch import wrong_flag
+from kernelkiln.inside.compile.flags import is_device_compiler, wrong_flag
 from kernelkiln.recipes.conditions import Facts
 from kernelkiln.rootfs.unpack import site_packages
 from kernelkiln.wheels.builder import builder_root
 from kernelkiln.wheels.commands import CommandLog
 from kernelkiln.wheels.compile import Wheel
 
-_DEVICE_COMPILERS = ("nvcc", "hipcc")
 _IN_THE_MANIFEST = ("targets", "ptx", "wavefronts", "cxx_abi", "glibc", "libstdcxx")
 
 
@@ -47,9 +46,7 @@ def _report(shop: Workshop, wheel: Wheel) -> Report:
                 cell.targets,
                 torch,
                 needs_modules=not rule.pure_python,
-                needs_gpu_code=any(
-                    call["command"][0].endswith(_DEVICE_COMPILERS) for call in calls
-                ),
+                needs_gpu_code=any(is_device_compiler(call["command"][0]) for call in calls),
             )
         present = {module["name"] for module in report["modules"]}
         report["problems"] += [f"it lacks {name}" for name in rule.modules if name not in present]
@@ -66,5 +63,5 @@ def flag_problems(calls: Sequence[dict[str, Any]], facts: Facts) -> Iterator[str
         if wrong := wrong_flag(" ".join(flags), min(facts.wavefronts)):
             yield f"{call['source']}: {wrong}"
         baseline = [flag for flag in flags if flag.startswith("-march=")][-1:]
-        if not compiler.endswith(_DEVICE_COMPILERS) and baseline != [f"-march={facts.cpu}"]:
+        if not is_device_compiler(compiler) and baseline != [f"-march={facts.cpu}"]:
             yield f"{call['source']} was not compiled for {facts.cpu}"

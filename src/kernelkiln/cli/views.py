@@ -31,6 +31,8 @@ def summary(manifest: Mapping[str, Any], folder: Path | None) -> str:
             trimmed = ", trimmed" if wheel["trimmed"] else ""
             path = data.shown(folder / "wheels" / wheel["file"])
             rows.append(("wheel", f"{path} ({console.size(wheel['size'])}{trimmed})"))
+        if costs := [wheel["compile"] for wheel in manifest["wheels"]]:
+            rows.append(("cache", cache_use(costs)))
         rows += [("failed", name) for name in manifest["failed"]]
         if image := manifest["image"]:
             rows.append(
@@ -47,6 +49,16 @@ def summary(manifest: Mapping[str, Any], folder: Path | None) -> str:
             rows.append(("", f"peak memory: {', '.join(shown)}"))
     title = manifest["id"] if folder else manifest["tested"]
     return f"{title}\n" + table([(f"  {name}", text) for name, text in rows])
+
+
+def cache_use(costs: Sequence[Mapping[str, int]]) -> str:
+    files, hits, saved = (
+        sum(cost.get(name, 0) for cost in costs) for name in ("files", "reused", "saved_seconds")
+    )
+    return (
+        f"{console.counted(hits, 'hit')}, {console.counted(files - hits, 'miss')}, "
+        f"{console.duration(saved)} of CPU time saved"
+    )
 
 
 def _outcome(result: Mapping[str, Any]) -> str:

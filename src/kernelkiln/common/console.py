@@ -5,9 +5,15 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING
 
 from kernelkiln.common.errors import redact
 
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_DISPLAY_TURN = threading.Lock()
 _PLAIN_INTERVAL = 10.0  # seconds between progress lines where there is no terminal
 
 
@@ -22,6 +28,10 @@ def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
 def say(text: str) -> None:
@@ -43,16 +53,30 @@ def step(title: str) -> Iterator[Callable[[str], None]]:
     say(f"{title}: done in {duration(time.monotonic() - started)}")
 
 
-@contextmanager
-def _live(title: str) -> Iterator[Callable[[str], None]]:
+@cache
+def _display() -> "Progress":
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
     text = TextColumn("{task.description}", markup=False)
     columns = (SpinnerColumn(), TimeElapsedColumn(), text)
-    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+    return Progress(*columns, console=Console(stderr=True), transient=True)
+
+
+@contextmanager
+def _live(title: str) -> Iterator[Callable[[str], None]]:
+    """Steps that run at once each get a line of one display."""
+    with _DISPLAY_TURN:
+        progress = _display()
+        progress.start()
         task = progress.add_task(redact(title))
+    try:
         yield lambda detail: progress.update(task, description=redact(f"{title}: {detail}"))
+    finally:
+        with _DISPLAY_TURN:
+            progress.remove_task(task)
+            if not progress.tasks:
+                progress.stop()
 
 
 @contextmanager

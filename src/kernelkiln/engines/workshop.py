@@ -1,11 +1,10 @@
 """What every stage after locking works with."""
 
-import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from kernelkiln.common import data
+from kernelkiln.common import data, resources
 from kernelkiln.common.cache import Cache
 from kernelkiln.common.files import key_of
 from kernelkiln.engines.choose import choose_engine
@@ -20,10 +19,6 @@ from kernelkiln.rootfs.unpack import PREFIX
 from kernelkiln.store.store import Store
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0))
-
-
 @dataclass(frozen=True, kw_only=True)
 class Workshop:
     store: Store
@@ -32,6 +27,7 @@ class Workshop:
     logs: Path
     engine_name: str | None = None
     jobs: int | None = None
+    shares_objects: bool = True  # whether KILN_COMPILE_CACHE applies
 
     @property
     def cache(self) -> Cache:
@@ -62,7 +58,7 @@ class Workshop:
                 "sources": sources,
                 "env": {"ROCM_SDK_TARGET_FAMILY": self.cell.targets[0]},
                 "bytecode": side == "image",
-                "jobs": self.jobs or min(cores(), 8),
+                "jobs": self.jobs or min(resources.available().cores, 8),
             }
             run_job(
                 self.engine,

@@ -22,6 +22,7 @@ class Table(Model):
     format: Format = 1
     glibc: Many[str]
     tools: Many[str]
+    compilers: Many[str] = ("*",)
     groups: Many[Group]
 
 
@@ -32,6 +33,9 @@ class Needs:
 
     def tools(self) -> list[str]:
         return list(self._table.tools)
+
+    def compilers(self) -> list[str]:
+        return list(self._table.compilers)
 
     def glibc(self, facts: Facts) -> list[str]:
         return self._filled(list(self._table.glibc), facts)

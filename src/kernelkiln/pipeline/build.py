@@ -1,29 +1,25 @@
 """Takes a cell through the stages. Each is skipped when its result is in the cache."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from kernelkiln.audit.stage import audit_level
-from kernelkiln.common import console
-from kernelkiln.common.cache import Cache
-from kernelkiln.common.errors import InputError, KilnError, PrerequisiteError, suggest
-from kernelkiln.engines.choose import choose_engine
+from kernelkiln.common.errors import InputError, KilnError, suggest
 from kernelkiln.engines.engine import Engine
 from kernelkiln.engines.toolbox import Toolbox
 from kernelkiln.engines.workshop import Workshop
 from kernelkiln.image.image import build_image, image_key
-from kernelkiln.lock.locking import default_tools, fetch_locked, lock_cell
 from kernelkiln.matrix.cell import Cell
-from kernelkiln.matrix.compatibility import Compatibility
-from kernelkiln.pipeline import forecast
+from kernelkiln.pipeline.preparation import open_workshop, prepare_all
 from kernelkiln.pipeline.results import Manifest, Results
 from kernelkiln.pipeline.stages import STAGES
-from kernelkiln.pipeline.trial import Outlook, look_ahead
+from kernelkiln.pipeline.trial import look_ahead
 from kernelkiln.smoke import levels
 from kernelkiln.smoke.evidence import SMOKE_LEVELS, Evidence, failure_of, skipped
-from kernelkiln.store.store import Store
 from kernelkiln.wheels.builder import builder_root
 from kernelkiln.wheels.compile import Wheel, build_wheel
-from kernelkiln.wheels.sources import Prepared, prepare_source
+from kernelkiln.wheels.schedule import for_each
+from kernelkiln.wheels.sources import Prepared
 
 
 class BuildError(KilnError):
@@ -46,29 +42,17 @@ def build(
     """Build a cell into dist/ under the working folder, and return its manifest."""
     if until not in STAGES:
         raise InputError(f"Unknown stage '{until}'.", suggest(until, STAGES))
-    stages = STAGES[: STAGES.index(until) + 1]
-    store, results = Store(Cache.from_environment()), Results(cell)
-    for unknown in Compatibility().unknowns(cell):
-        console.warn(unknown)
-    with store.cache.in_use():
-        if engine:  # a stopped engine is reported now, not after the download
-            choose_engine(engine, Toolbox(store, lambda: default_tools(store)))
-        lock = lock_cell(store, cell, offline=offline)
-        shop = Workshop(
-            store=store, cell=cell, lock=lock, logs=results.logs, engine_name=engine, jobs=jobs
-        )
-        if "fetch" in stages:
-            forecast.announce_space(shop, stages)
-            fetch_locked(store, cell, lock, offline=offline)
+    stages, results = STAGES[: STAGES.index(until) + 1], Results(cell)
+    with open_workshop(cell, stages, engine=engine, offline=offline, jobs=jobs) as shop:
         if "builder" not in stages:
-            return results.blank(lock)
+            return results.blank(shop.lock)
         with results.owned():
-            sources = _prepare_all(shop)
+            sources = prepare_all(shop)
             if until == "builder":
                 builder_root(shop)
-                return results.blank(lock)
-            outlook = look_ahead(shop, sources, trial, with_image="image" in stages)
-            wheels, manifest = _wheels(shop, sources, outlook, results)
+                return results.blank(shop.lock)
+            errors = look_ahead(shop, sources, trial, with_image="image" in stages)
+            wheels, manifest = _wheels(shop, sources, errors, results)
             if "audit" in stages:
                 record_evidence({"audit": audit_level(shop, wheels)}, manifest, results)
             if "image" in stages:
@@ -78,41 +62,15 @@ def build(
             return manifest
 
 
-def _prepare_all(shop: Workshop) -> list[Prepared]:
-    """Check every recipe against its source, and report all the mismatches together."""
-    sources, errors = [], []
-    for component in shop.cell.components:
-        try:
-            sources.append(prepare_source(shop, component))
-        except KilnError as error:
-            if error.exit_status != KilnError.exit_status:
-                raise
-            errors.append(error)
-    if errors:
-        raise KilnError("\n".join(map(str, errors)))
-    return sources
-
-
 def _wheels(
-    shop: Workshop, sources: list[Prepared], outlook: Outlook, results: Results
+    shop: Workshop, sources: list[Prepared], errors: dict[str, KilnError], results: Results
 ) -> tuple[list[Wheel], Manifest]:
     before, manifest = results.read(), results.blank(shop.lock)
-    wheels: list[Wheel] = []
-    errors: list[KilnError] = []
-    for source in sorted(sources, key=lambda source: source.cpu_minutes):
-        name = source.component.name
-        try:
-            if name in outlook.errors:
-                raise outlook.errors[name]
-            wheels.append(build_wheel(shop, source, outlook.files.get(name)))
-        except PrerequisiteError:
-            raise
-        except KilnError as error:
-            console.say(f"{name} failed; any other components go on.")
-            manifest["failed"][name] = error.problem
-            errors.append(error)
-    wheels.sort(key=lambda wheel: wheel.source.component.name)
+    hopeful = [source for source in sources if source.component.name not in errors]
+    built, failed = for_each(shop, hopeful, partial(build_wheel, shop))
+    wheels, errors = list(built.values()), errors | failed
     manifest["wheels"] = [wheel.record for wheel in wheels]
+    manifest["failed"] = {name: error.problem for name, error in errors.items()}
     # An image and its evidence stay only if they are of exactly these wheels.
     if (
         before
@@ -127,7 +85,7 @@ def _wheels(
         results.image.unlink(missing_ok=True)
     results.put_sboms(shop.lock, wheels, None)
     if errors:
-        raise BuildError(errors, manifest)
+        raise BuildError(list(errors.values()), manifest)
     return wheels, manifest
 
 

@@ -9,12 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal
 
-from kernelkiln.common import console
+from kernelkiln.common import console, resources
 from kernelkiln.common.cache import Cache
 from kernelkiln.common.errors import KilnError, redact
 from kernelkiln.common.files import free_space
 from kernelkiln.engines import docker
-from kernelkiln.engines.workshop import cores
 from kernelkiln.lock.needs import CONDA_PLATFORMS
 from kernelkiln.matrix.cell import host_arch
 from kernelkiln.remotes import addresses, http
@@ -31,8 +30,8 @@ class Finding:
 
 
 def examine(*, offline: bool = False) -> list[Finding]:
-    memory = console.size(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    host = f"{host_arch()}, {cores()} cores, {memory} of memory"
+    room = resources.available()
+    host = f"{host_arch()}; a build would use {room.cores} cores and {room.memory_gb:.1f} GB"
     git = shutil.which("git")
     return [
         Finding("host", "ok" if host_arch() in CONDA_PLATFORMS else "problem", host),

@@ -10,7 +10,7 @@ from kernelkiln.image.runtime import runtime_key
 from kernelkiln.rootfs.assemble import parts_of
 from kernelkiln.store.artifact import Artifact
 from kernelkiln.wheels.builder import builder_key
-from kernelkiln.wheels.compile import job_count
+from kernelkiln.wheels.schedule import job_count
 from kernelkiln.wheels.sources import Prepared
 
 # Unpacked size over download size, roughly.
@@ -48,12 +48,16 @@ def announce_space(shop: Workshop, stages: Sequence[str]) -> None:
         console.warn("the disk may fill up. KILN_CACHE moves the cache; `kiln gc` frees it.")
 
 
+def cpu_seconds(shop: Workshop, source: Prepared) -> float:
+    """By the recipe."""
+    return source.cpu_minutes * 60 * len(shop.cell.targets)
+
+
 def compile_seconds(
-    shop: Workshop, sources: Sequence[Prepared], sampled: Mapping[str, float | None]
+    shop: Workshop, sources: Sequence[Prepared], sampled: Mapping[str, float]
 ) -> float:
     """Wall time, from a trial's samples where there are some, else from the recipes' figures."""
-    total = 0.0
-    for source in sources:
-        from_recipe = source.cpu_minutes * 60 * len(shop.cell.targets)
-        total += (sampled.get(source.component.name) or from_recipe) / job_count(shop, source)
-    return total
+    return sum(
+        sampled.get(source.component.name, cpu_seconds(shop, source)) / job_count(shop, source)
+        for source in sources
+    )

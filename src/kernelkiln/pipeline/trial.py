@@ -1,56 +1,51 @@
 """Estimates a compile, and tries a long one in small first."""
 
-from dataclasses import dataclass, field
+from functools import partial
 
 from kernelkiln.common import console
-from kernelkiln.common.errors import KilnError, PrerequisiteError
+from kernelkiln.common.errors import KilnError
 from kernelkiln.engines.workshop import Workshop
 from kernelkiln.image.image import build_image, image_key
 from kernelkiln.pipeline.forecast import compile_seconds
 from kernelkiln.smoke.evidence import failure_of
 from kernelkiln.smoke.levels import run_levels
-from kernelkiln.wheels.compile import try_out, wheel_key
+from kernelkiln.wheels.builder import builder_root
+from kernelkiln.wheels.compile import try_out, unbuilt
+from kernelkiln.wheels.schedule import for_each
 from kernelkiln.wheels.sources import Prepared
 
 LONG_COMPILE = 20 * 60  # seconds
 
 
-@dataclass
-class Outlook:
-    """By component: how many files it has, or why it cannot be built."""
-
-    files: dict[str, int] = field(default_factory=dict)
-    errors: dict[str, KilnError] = field(default_factory=dict)
-
-
 def look_ahead(
     shop: Workshop, sources: list[Prepared], wanted: bool | None, *, with_image: bool
-) -> Outlook:
-    outlook = Outlook()
-    pending = [s for s in sources if not shop.cache.has("wheels", wheel_key(shop, s))]
+) -> dict[str, KilnError]:
+    """Return why components cannot be built, if a trial shows that."""
+    pending = unbuilt(shop, sources)
     if seconds := compile_seconds(shop, pending, {}):
-        console.say(f"Compiling should take about {console.duration(seconds)}, by the recipes.")
+        console.say(
+            f"Compiling should take about {console.duration(seconds)} by the recipes, "
+            "less what the compile cache holds."
+        )
+    if pending:
+        builder_root(shop)
     if not (seconds >= LONG_COMPILE if wanted is None else wanted):
-        return outlook
-    sampled = {}
-    for source in pending:
-        name = source.component.name
-        try:
-            commands = try_out(shop, source)
-        except PrerequisiteError:
-            raise
-        except KilnError as error:
-            console.warn(f"{name} failed its trial, so there will be no image.\n{error}")
-            outlook.errors[name] = error
-        else:
-            outlook.files[name], sampled[name] = len(commands.entries), commands.projected_seconds()
-    if sampled:
-        if with_image and not outlook.errors:
+        return {}
+    logs, errors = for_each(shop, pending, partial(try_out, shop))
+    for name, error in errors.items():
+        console.warn(f"{name} failed its trial, so there will be no image.\n{error}")
+    if logs:
+        sampled = {name: log.projected_seconds() for name, log in logs.items()}
+        passed = [source for source in pending if source.component.name in logs]
+        seconds = compile_seconds(shop, passed, sampled)
+        if with_image and not errors and (wanted or seconds >= LONG_COMPILE):
             _try_image(shop)
-        passed = [source for source in pending if source.component.name in sampled]
-        estimate = console.duration(compile_seconds(shop, passed, sampled))
-        console.say(f"Compiling {sum(outlook.files.values())} files should take about {estimate}.")
-    return outlook
+        left = console.counted(sum(log.count("skipped") for log in logs.values()), "more file")
+        console.say(
+            f"Compiling {left} should take about {console.duration(seconds)} "
+            f"({console.duration(sum(sampled.values()))} of CPU time)."
+        )
+    return errors
 
 
 def _try_image(shop: Workshop) -> None:

@@ -3,22 +3,25 @@
 import hashlib
 import zipfile
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from kernelkiln.common import data
 from kernelkiln.common.cache import Cache
-from kernelkiln.common.errors import PrerequisiteError
+from kernelkiln.common.errors import KilnError, PrerequisiteError
 from kernelkiln.common.files import sha256_of
 from kernelkiln.engines.workshop import Workshop
 from kernelkiln.image.image import build_image
 from kernelkiln.lock.locking import fetch_locked, lock_cell
 from kernelkiln.matrix.cell import Cell
+from kernelkiln.pipeline.preparation import prepare_all
 from kernelkiln.pipeline.results import Results
 from kernelkiln.provenance.compare import Difference, tree_differences, wheel_differences
 from kernelkiln.store.store import Store
+from kernelkiln.wheels.builder import builder_root
 from kernelkiln.wheels.compile import build_wheel
-from kernelkiln.wheels.sources import prepare_source
+from kernelkiln.wheels.schedule import for_each
 
 _MOST = 50
 
@@ -45,8 +48,13 @@ def verify(
                 logs=results.logs / "verify",
                 engine_name=engine,
                 jobs=jobs,
+                shares_objects=False,
             )
-            wheels = [build_wheel(shop, prepare_source(shop, each)) for each in cell.components]
+            builder_root(shop)
+            built, errors = for_each(shop, prepare_all(shop), partial(build_wheel, shop))
+            if errors:
+                raise KilnError("\n".join(map(str, errors.values())))
+            wheels = list(built.values())
             files = [
                 _compared(results.folder / "wheels" / w.path.name, w.path, shop) for w in wheels
             ]

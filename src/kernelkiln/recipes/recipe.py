@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Self
 
 from packaging.requirements import InvalidRequirement, Requirement
-from pydantic import AfterValidator, BeforeValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from kernelkiln.common import data
 from kernelkiln.common.errors import suggest
@@ -72,10 +72,16 @@ class Packages(Model):
     conda: Many[str] = ()
 
 
+class Cost(Model):
+    cpu_seconds: float = 0
+    memory_gb: float = 0
+
+
 class Rule(Model):
     """One part of a build. A cell gets the sum of the rules whose `when` holds."""
 
     when: Condition = Condition()
+    tuning: bool = False  # it only saves time, so a benchmark's baseline leaves it out
     refuse: str | None = None
     builder: Packages = Packages()
     image: Packages = Packages()
@@ -90,8 +96,10 @@ class Rule(Model):
     pure_python: bool = False
     load_env: Variables = {}
     image_env: Variables = {}
+    torch_free: dict[str, Annotated[str, Field(pattern=r"^(c|gnu)(\+\+)?\d\w$")]] = {}
+    costs: dict[str, Cost] = {}
     job_memory_gb: float = 0
-    cpu_minutes: Annotated[float | str, BeforeValidator(_number_or_template)] = 0
+    cpu_minutes: Annotated[float | str, BeforeValidator(_number_or_template)] = 0.0
 
 
 class Option(Model):

@@ -1,4 +1,4 @@
-"""Reads the record that inside/compile/launch.py keeps of each compiler call."""
+"""Reads the record that inside/compile/objects.py keeps of each compiler call."""
 
 import json
 from collections import Counter
@@ -10,6 +10,7 @@ class CommandLog:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.entries: list[dict[str, Any]] = []
+        self.kills: list[dict[str, Any]] = []
         self._read = 0
 
     def refresh(self) -> "CommandLog":
@@ -19,30 +20,31 @@ class CommandLog:
                 whole = stream.read().rpartition(b"\n")[0]
             if whole:
                 self._read += len(whole) + 1
-                self.entries += map(json.loads, whole.splitlines())
+                for entry in map(json.loads, whole.splitlines()):
+                    (self.kills if entry["state"] == "killed" else self.entries).append(entry)
         return self
 
     def count(self, *states: str) -> int:
         return sum(entry["state"] in states for entry in self.entries)
 
-    def progress(self, total: int | None) -> str:
-        done = self.count("compiled", "cached")
-        of = f" of {total}" if total else ""
+    def progress(self, total: str) -> str:
+        done = f"{self.count('compiled', 'cached')}{total and f' of {total}'} files"
         last = f", the last {Path(self.entries[-1]['source']).name}" if self.entries else ""
-        return f"{done}{of} files compiled{last}"
+        return f"{done} ({self.count('cached')} from the cache){last}"
 
-    def projected_seconds(self) -> float | None:
-        """From a trial: each family's sample times its size. A cached sample says nothing."""
-        if self.count("cached"):
-            return None
-        sizes = Counter(entry["family"] for entry in self.entries)
+    def projected_seconds(self) -> float:
+        """From a trial: each family's sample, times its files that are still to compile."""
+        left = Counter(entry["family"] for entry in self.entries if entry["state"] == "skipped")
         samples = [entry for entry in self.entries if entry["state"] == "compiled"]
-        return float(sum(entry["cpu_seconds"] * sizes[entry["family"]] for entry in samples))
+        return float(sum(entry["cpu_seconds"] * left[entry["family"]] for entry in samples))
 
     def summary(self) -> dict[str, float]:
         return {
             "files": self.count("compiled", "cached"),
             "reused": self.count("cached"),
+            "compiled": self.count("compiled"),
+            "killed": len(self.kills),
             "cpu_seconds": round(sum(entry.get("cpu_seconds", 0) for entry in self.entries)),
+            "saved_seconds": round(sum(entry.get("saved_seconds", 0) for entry in self.entries)),
             "peak_bytes": max((entry.get("peak_bytes", 0) for entry in self.entries), default=0),
         }

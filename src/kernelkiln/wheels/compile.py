@@ -1,7 +1,6 @@
 """Compiles one prepared source into a wheel, in the builder."""
 
 import json
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,10 +12,12 @@ from kernelkiln.common import console, data
 from kernelkiln.common.files import EPOCH, key_of, sha256_of, write_json
 from kernelkiln.engines.engine import Mount
 from kernelkiln.engines.job import run_job
-from kernelkiln.engines.workshop import Workshop, cores
+from kernelkiln.engines.workshop import Workshop
 from kernelkiln.rootfs.assemble import parts_of
 from kernelkiln.wheels.builder import builder_key, builder_root
 from kernelkiln.wheels.commands import CommandLog
+from kernelkiln.wheels.objects import CompileCache, toolchain_key
+from kernelkiln.wheels.schedule import Budget
 from kernelkiln.wheels.sources import Prepared
 
 DEFAULT_COMMAND = ("python", "setup.py", "bdist_wheel")
@@ -40,19 +41,15 @@ def wheel_key(shop: Workshop, source: Prepared) -> str:
     return key_of(builder_key(shop), source.key, code)
 
 
-def job_count(shop: Workshop, source: Prepared) -> int:
-    """One job for each core, as far as the free memory goes."""
-    free = re.search(r"MemAvailable:\s+(\d+)", Path("/proc/meminfo").read_text())
-    room = int(free[1]) * 1024 / 1e9 / (source.rule.job_memory_gb or 1) if free else 1
-    return shop.jobs or max(1, min(cores(), int(room)))
+def unbuilt(shop: Workshop, sources: list[Prepared]) -> list[Prepared]:
+    return [source for source in sources if not shop.cache.has("wheels", wheel_key(shop, source))]
 
 
-def build_wheel(shop: Workshop, source: Prepared, files: int | None = None) -> Wheel:
-    """`files` is how many there are to compile, if a trial has counted them."""
+def build_wheel(shop: Workshop, source: Prepared, budget: Budget) -> Wheel:
     component = source.component
 
     def make(folder: Path) -> None:
-        with _compiled(shop, source, files=files) as (work, commands):
+        with _compiled(shop, source, budget, "wheel") as (work, commands):
             result = json.loads((work / "result.json").read_text())
             wheel = (work / "out" / result["file"]).rename(folder / result["file"])
             record = {"component": component.name, **result, "sha256": sha256_of(wheel)}
@@ -69,52 +66,87 @@ def build_wheel(shop: Workshop, source: Prepared, files: int | None = None) -> W
     )
 
 
-def try_out(shop: Workshop, source: Prepared) -> CommandLog:
-    """Run the whole build, but compile only one file of each family. Those objects are kept."""
-    with _compiled(shop, source, trial=True) as (_, commands):
+def try_out(shop: Workshop, source: Prepared, budget: Budget) -> CommandLog:
+    """Compile one file of each family that the compile cache lacks. Those objects are kept."""
+    with _compiled(shop, source, budget, "trial") as (_, commands):
+        return commands
+
+
+def compile_shard(
+    shop: Workshop, source: Prepared, budget: Budget, index: int, count: int
+) -> CommandLog:
+    """Put one share of the files into the compile cache."""
+    with _compiled(shop, source, budget, "shard", (index, count)) as (_, commands):
         return commands
 
 
 @contextmanager
 def _compiled(
-    shop: Workshop, source: Prepared, *, trial: bool = False, files: int | None = None
+    shop: Workshop, source: Prepared, budget: Budget, task: str, shard: tuple[int, int] = (0, 1)
 ) -> Iterator[tuple[Path, CommandLog]]:
     root, name, engine = builder_root(shop), source.component.name, shop.engine
-    jobs = job_count(shop, source)
-    title = f"{'trial' if trial else 'wheels'}: {name}, {jobs} jobs, in {engine.name}"
-    with shop.cache.scratch(f"compile-{wheel_key(shop, source)}") as work:
-        commands = CommandLog(work / "commands.jsonl")
+    cache = CompileCache.of(shop.cache, shared=shop.shares_objects)
+    stage = {"wheel": "wheels", "shard": f"shard {shard[0]} of {shard[1]}"}.get(task, task)
+    suffix = {"wheel": "", "shard": f".shard-{shard[0]}"}.get(task, f".{task}")
+    jobs = budget.room.jobs(source.job_memory_gb)
+    spec = _spec(shop, source) | {"task": task, "shard": shard, "jobs": budget.room.cores}
+    spec |= {"cache_size": cache.size, "cache_umask": cache.umask}
+    with shop.cache.scratch(f"compile-{wheel_key(shop, source)}{suffix}") as work:
+        commands, counted = CommandLog(work / "commands.jsonl"), work / "files"
+        mounts = [
+            Mount(source.tree, "/kiln/work/pristine"),
+            Mount(budget.slots, "/kiln/work/slots", writable=True),
+            Mount(cache.folder, "/kiln/ccache", writable=True),
+        ]
+        for folder in ("pristine", "slots"):
+            (work / folder).mkdir()
+
+        def tick() -> None:
+            budget.check()
+            told = len(commands.kills)
+            report(commands.refresh().progress(counted.read_text() if counted.exists() else ""))
+            for kill in commands.kills[told:]:
+                console.warn(
+                    f"{name}: the compiler of {kill['source']} was killed, probably for want of "
+                    f"memory. Going on with {console.counted(kill['jobs'], 'job')}."
+                )
+
+        title = f"{stage}: {name}, {console.counted(jobs, 'job')}, in {engine.name}"
         with console.step(title) as report:
-            # Always a new copy: builds write into their source. ccache makes a rerun cheap.
-            shutil.copytree(source.tree, work / "source", symlinks=True)
             run_job(
                 engine,
                 root,
                 "compile.build",
-                _spec(shop, source) | {"trial": trial, "jobs": jobs},
+                spec,
                 work=work,
-                log=shop.logs / (f"{name}.trial.log" if trial else f"{name}.log"),
+                log=shop.logs / f"{name}{suffix}.log",
                 title=f"Compiling {name}",
-                mounts=[Mount(shop.cache.folder("objects"), "/kiln/ccache", writable=True)],
-                tick=lambda: report(commands.refresh().progress(files)),
+                mounts=mounts,
+                tick=tick,
             )
         yield work, commands.refresh()
 
 
 def _spec(shop: Workshop, source: Prepared) -> dict[str, object]:
     cell, rule, recipe = shop.cell, source.rule, source.component.recipe
+    builder = shop.lock.key(*parts_of(shop.lock, "builder"))
     return {
         "vendor": cell.vendor,
         "toolkit": cell.toolkit.version,
         "targets": cell.targets,
-        "cpu": cell.cpu,
-        "wavefront": min(cell.facts().wavefronts),
         "device_code": recipe.device_code,
         "torch": shop.lock.torch if recipe.torch else None,
         "label": cell.label(shop.lock.torch),
         "epoch": EPOCH,
-        # ccache sees only one of a device compiler's passes, so all else that they read is here.
-        "objects_key": key_of(shop.lock.key(*parts_of(shop.lock, "builder")), source.native_key),
+        "launch": {
+            "cpu": cell.cpu,
+            "wavefront": min(cell.facts().wavefronts),
+            "torch_free": rule.torch_free,
+            "job_memory_gb": source.job_memory_gb,
+            "costs": {files: cost.model_dump() for files, cost in rule.costs.items()},
+            "toolchain_key": key_of(toolchain_key(shop.lock), source.headers_key),
+            "builder_key": key_of(builder, source.headers_key),
+        },
         "command": rule.command or DEFAULT_COMMAND,
         "env": rule.env,
         "modules": rule.modules,

@@ -9,7 +9,7 @@ from packaging.version import InvalidVersion, Version
 
 from kernelkiln.common import data
 from kernelkiln.common.errors import InputError, KilnError
-from kernelkiln.common.files import key_of, resolve_in, sha256_of, write_json
+from kernelkiln.common.files import key_of, resolve_in, write_json
 from kernelkiln.engines.workshop import Workshop
 from kernelkiln.matrix.compatibility import Compatibility
 from kernelkiln.recipes import edits
@@ -17,6 +17,7 @@ from kernelkiln.recipes.component import Component
 from kernelkiln.recipes.conditions import Facts
 from kernelkiln.recipes.recipe import Rule
 from kernelkiln.store import archives
+from kernelkiln.wheels.objects import headers_key
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,11 +28,15 @@ class Prepared:
     key: str
     tree: Path
     rule: Rule
-    native_key: str  # a hash of all but its Python files
+    headers_key: str
 
     @property
     def cpu_minutes(self) -> float:
         return float(self.rule.cpu_minutes)
+
+    @property
+    def job_memory_gb(self) -> float:
+        return self.rule.job_memory_gb or 1
 
 
 def prepare_source(shop: Workshop, component: Component) -> Prepared:
@@ -39,7 +44,7 @@ def prepare_source(shop: Workshop, component: Component) -> Prepared:
     facts = component.facts(cell.facts(shop.lock.torch))
     source, label = component.source(facts), cell.label(shop.lock.torch)
     subfolder = source.subfolder or ""
-    code = data.code_key("recipes", "wheels/sources.py", "store/archives.py")
+    code = data.code_key("recipes", "wheels/sources.py", "wheels/objects.py", "store/archives.py")
     key = key_of(archive.sha256, subfolder, component.key(), asdict(facts), label, code)
 
     def make(folder: Path) -> None:
@@ -57,9 +62,8 @@ def prepare_source(shop: Workshop, component: Component) -> Prepared:
         if rule.refuse:
             raise InputError(f"{component.name}: {rule.refuse}")
         edits.apply(component, rule, known, tree)
-        files = [f for f in archives.source_files(tree) if f.suffix != ".py" and not f.is_symlink()]
-        native = key_of({str(file.relative_to(tree)): sha256_of(file) for file in files})
-        write_json(folder / "build.json", {"rule": rule.model_dump(mode="json"), "native": native})
+        saved = {"rule": rule.model_dump(mode="json"), "headers": headers_key(tree)}
+        write_json(folder / "build.json", saved)
 
     folder = shop.cache.entry("sources", key, make)
     saved = json.loads((folder / "build.json").read_text())
@@ -68,7 +72,7 @@ def prepare_source(shop: Workshop, component: Component) -> Prepared:
         key=key,
         tree=folder / "tree",
         rule=Rule.model_validate(saved["rule"]),
-        native_key=saved["native"],
+        headers_key=saved["headers"],
     )
 
 

@@ -9,7 +9,7 @@ import pytest
 from support.project import FIXTURES, REPOSITORY
 
 from kernelkiln import KilnError, find_cell, load_cells
-from kernelkiln.inside.compile.launch import wrong_flag
+from kernelkiln.inside.compile.flags import wrong_flag
 from kernelkiln.recipes import edits
 
 ROCM, CUDA = "rocm: 7.2\ntarget: gfx90a\n", "cuda: 13.0\ntarget: sm_90\n"

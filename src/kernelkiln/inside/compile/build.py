@@ -1,14 +1,20 @@
-"""Runs a component's own build, and checks and finishes the wheel that it makes."""
+"""Builds one component's wheel.
+
+Its own build runs twice. The first run is a survey, in which the compilers only note their calls.
+kiln then makes those calls in its own order, and the second run finds them in the compile cache.
+"""
 
 import json
 import os
 import resource
 import shutil
+import subprocess
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from ..common import WORK, TaskError, run
-from . import toolchain, wheel
+from . import pool, toolchain, wheel
 
 SOURCE = WORK / "source"
 
@@ -19,12 +25,45 @@ def main(spec: dict[str, Any]) -> None:
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_STACK, (32 << 20, hard))
     env = {**os.environ, **toolchain.set_up(spec), **spec["env"]}
+    if "CCACHE_DISABLE" not in env:  # else nothing that was compiled ahead would be kept
+        _survey(spec, env)
+        units = pool.share(pool.surveyed(), *spec["shard"])
+        (WORK / "files").write_text(str(len(units)))
+        (pool.sample if spec["task"] == "trial" else pool.compile_all)(units, spec["jobs"])
+    if spec["task"] == "wheel":
+        _fresh_source()
+        run(spec["command"], env, SOURCE)
+        result = wheel.finish(_checked_wheel(spec), WORK / "out", spec)
+        (WORK / "result.json").write_text(json.dumps(result))
+
+
+def _fresh_source() -> None:
+    """Builds write into their source, and would take a survey's empty objects for finished ones."""
+    for folder in (SOURCE, WORK / "wheel"):
+        shutil.rmtree(folder, ignore_errors=True)
+    shutil.copytree(WORK / "pristine", SOURCE, symlinks=True)
     shutil.rmtree(SOURCE / "dist", ignore_errors=True)  # a user's folder may hold old wheels
-    run(spec["command"], env, SOURCE)
+
+
+def _survey(spec: dict[str, Any], env: dict[str, str]) -> None:
+    _fresh_source()
+    env = env | {"KILN_SURVEY": "1"}
+    if spec["task"] == "trial":
+        run(spec["command"], env, SOURCE)
+        _checked_wheel(spec)
+        return
+    # A build that runs what it compiles fails here, and then does its own compiling.
+    with suppress(OSError):
+        quiet = subprocess.DEVNULL
+        done = subprocess.run(spec["command"], env=env, cwd=SOURCE, stdout=quiet, stderr=quiet)
+        if done.returncode == 0:
+            _checked_wheel(spec)
+
+
+def _checked_wheel(spec: dict[str, Any]) -> Path:
     made = sorted((SOURCE / "dist").glob("*.whl"))
     if len(made) != 1:
         raise TaskError(f"the build left {len(made)} wheels in dist/, where one was expected.")
     tree = wheel.unpack(made[0], WORK / "wheel")
     wheel.check(tree, spec)
-    if not spec["trial"]:
-        (WORK / "result.json").write_text(json.dumps(wheel.finish(tree, WORK / "out", spec)))
+    return tree

@@ -38,28 +38,51 @@ def set_up(spec: dict[str, Any]) -> dict[str, str]:
         "SOURCE_DATE_EPOCH": str(spec["epoch"]),
         "PYTHONPYCACHEPREFIX": "/tmp/bytecode",
         "TORCH_NO_COMPILER_WRAPPER": "1",
-        # ccache cannot cache an nvcc call that writes a dependency file, and no tree is reused.
-        "TORCH_EXTENSION_SKIP_NVCC_GEN_DEPENDENCIES": "1",
-        "CCACHE_DIR": "/kiln/ccache",
-        "CCACHE_TEMPDIR": "/tmp/ccache",
-        "CCACHE_COMPILERCHECK": f"string:{spec['objects_key']}",
-        "CCACHE_SLOPPINESS": "include_file_mtime,include_file_ctime",
-        "KILN_LAUNCH": json.dumps({name: spec[name] for name in ("cpu", "wavefront", "trial")}),
+        "KILN_LAUNCH": json.dumps(spec["launch"]),
+        **_ccache(spec),
     }
     if spec["device_code"]:
         env |= (_cuda if spec["vendor"] == "cuda" else _rocm)(spec)
     return env
 
 
-def _wrap(script: Path, compiler: Path, flags: list[str]) -> None:
-    launch = [sys.executable, "-I", "-S", str(Path(__file__).with_name("launch.py"))]
-    script.parent.mkdir(parents=True, exist_ok=True)
-    script.write_text(
-        "#!/bin/sh\n"
-        f'[ -n "$KILN_NESTED" ] && exec {compiler} "$@"\n'
-        f'exec {shlex.join([*launch, str(compiler), json.dumps(flags)])} "$@"\n'
+def _ccache(spec: dict[str, Any]) -> dict[str, str]:
+    _script(WORK / "admit", f'exec {_python("admit")} "$@"')
+    return {
+        "CCACHE_DIR": "/kiln/ccache",
+        "CCACHE_MAXSIZE": spec["cache_size"],
+        "CCACHE_UMASK": spec["cache_umask"],
+        "CCACHE_TEMPDIR": "/tmp/ccache",
+        "CCACHE_PREFIX": str(WORK / "admit"),
+        # Hash whole files, not the text that one pass of a device compiler makes of them.
+        "CCACHE_DEPEND": "1",
+        # The working folder names the Python, and only debug data would record it.
+        "CCACHE_NOHASHDIR": "1",
+        "CCACHE_SLOPPINESS": "include_file_mtime,include_file_ctime,time_macros",
+    }
+
+
+def _python(module: str, *arguments: str) -> str:
+    """A quick start of one of this package's modules, since it runs once for each file."""
+    code = f"import sys; sys.path[:0] = ['/kiln/code']; from inside.compile.{module} import main"
+    options = ["-I", "-S", "-X", "pycache_prefix=/tmp/bytecode"]
+    return shlex.join(
+        [sys.executable, *options, "-c", f"{code}; sys.exit(main(*sys.argv[1:]))", *arguments]
     )
-    script.chmod(0o755)
+
+
+def _script(path: Path, *lines: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("\n".join(["#!/bin/sh", *lines, ""]))
+    path.chmod(0o755)
+
+
+def _wrap(script: Path, compiler: Path, flags: list[str]) -> None:
+    _script(
+        script,
+        f'[ -n "$KILN_NESTED" ] && exec {compiler} "$@"',
+        f'exec {_python("launch", str(compiler), json.dumps(flags))} "$@"',
+    )
 
 
 def _link_all(folder: Path, paths: Iterable[Path]) -> None:

@@ -1,0 +1,84 @@
+"""Times one component from its unpacked source to its wheel: kiln's way, and upstream's own."""
+
+import os
+import shutil
+import time
+from contextlib import chdir, contextmanager
+from pathlib import Path
+
+import yaml
+from _common import parser, report
+
+from kernelkiln import find_cell
+from kernelkiln.common import data, yamlfile
+from kernelkiln.common.cache import Cache
+from kernelkiln.common.files import remove
+from kernelkiln.pipeline.preparation import open_workshop, prepare_all
+from kernelkiln.pipeline.stages import STAGES
+from kernelkiln.wheels.builder import builder_root
+from kernelkiln.wheels.compile import build_wheel, wheel_key
+from kernelkiln.wheels.schedule import budget, job_count
+
+
+@contextmanager
+def working_folder(description):
+    """Yield the options, in a folder that lasts only if the user names it."""
+    arguments = parser(description)
+    arguments.add_argument(
+        "--keep", type=Path, metavar="DIR", help="keep the wheels here, and resume the first build"
+    )
+    options, cache = arguments.parse_args(), Cache.from_environment()
+    with cache.in_use(), cache.scratch(f"benchmark-{os.getpid()}") as scratch:
+        (folder := options.keep or scratch).mkdir(parents=True, exist_ok=True)
+        with chdir(folder):
+            yield options
+
+
+def timed(matrix, objects):
+    Path("cell.yaml").write_text(yaml.safe_dump(matrix | {"variant": "bench"}))
+    os.environ["KILN_COMPILE_CACHE"] = str(Path(objects).absolute())
+    with open_workshop(find_cell("bench", "cell.yaml"), STAGES[:4], engine="apptainer") as shop:
+        (source,) = prepare_all(shop)
+        builder_root(shop)
+        shop.cache.discard("wheels", wheel_key(shop, source))
+        os.sync()
+        with budget(shop) as shared:
+            start = time.perf_counter()
+            wheel = build_wheel(shop, source, shared)
+            seconds = round(time.perf_counter() - start, 1)
+        shutil.copytree(wheel.folder, f"wheels/{objects}", dirs_exist_ok=True)
+        return {"seconds": seconds, "jobs": job_count(shop, source), **wheel.record["compile"]}
+
+
+def upstreams(matrix):
+    """The same sources, trims and compatibility edits, without the rules that only save time."""
+    recipe = data.find(f"build/{matrix['components']}/recipe.yaml")
+    document = yamlfile.read(recipe).value
+    document["rules"] = [rule for rule in document["rules"] if rule.get("tuning") != "true"]
+    document["rules"].append({"env": {"CCACHE_DISABLE": "1"}})
+    own = shutil.copytree(recipe.parent, f"baseline/build/{recipe.parent.name}", dirs_exist_ok=True)
+    Path(own, "recipe.yaml").write_text(yaml.safe_dump(document, sort_keys=False))
+    shutil.copytree("locks", "baseline/locks", dirs_exist_ok=True)
+    with chdir("baseline"):
+        return timed(matrix, "unused")
+
+
+def compare(options, matrix, objects, **more):
+    ours = timed(matrix, objects)
+    print(ours, flush=True)
+    baseline = upstreams(matrix)
+    result = {
+        "ratio": round(baseline["seconds"] / ours["seconds"], 2),
+        "seconds": ours["seconds"],
+        "baseline_seconds": baseline["seconds"],
+        "files": baseline["files"],
+        "hits": ours["reused"],
+    }
+    report(options, result | more | {"ours": ours, "baseline": baseline})
+
+
+def torch_bump(options, matrix, old, new):
+    first = timed(matrix | {"torch": old}, "first")
+    remove(Path("second"))
+    shutil.copytree("first", "second")
+    compare(options, matrix | {"torch": new}, "second", torch=[old, new], first=first)

@@ -1,0 +1,14 @@
+"""Twelve of FlashAttention's CUDA kernel files, built again for a torch that needs C++20."""
+
+from _compile import torch_bump, working_folder
+
+MATRIX = {
+    "cuda": "13.0",
+    "target": "sm_90",
+    "python": "3.12",
+    "components": "flash-attn",
+    "options": {"flash-attn": {"head_dims": "32"}},
+}
+
+with working_folder(__doc__) as options:
+    torch_bump(options, MATRIX, "2.11.0", "2.14.1")

@@ -1,0 +1,52 @@
+// Added by kernelkiln: all that FlashAttention's CUDA kernels need of torch, without its headers.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <tuple>
+#include <type_traits>
+
+#include <cuda_runtime.h>
+
+namespace kiln {
+
+// While a CUDA graph is being captured, `seed` and `offset` are addresses on the device.
+struct RandomState {
+  uint64_t seed, offset, offset_in_graph;
+  bool in_graph;
+
+  template <typename TorchState> void operator=(const TorchState &state) {
+    // This stops compiling if torch adds, removes or reorders a member, or changes its size.
+    const auto &[first, second, third, fourth] = state;
+    static_assert(sizeof(first) == 8 && sizeof(second) == 8 && sizeof(third) <= 8);
+    static_assert(std::is_same_v<std::decay_t<decltype(fourth)>, bool>);
+    static_assert(offsetof(TorchState, seed_) == 0 && offsetof(TorchState, offset_) == 8);
+    in_graph = state.captured_;
+    seed = in_graph ? reinterpret_cast<uint64_t>(first.ptr) : first.val;
+    offset = in_graph ? reinterpret_cast<uint64_t>(second.ptr) : second.val;
+    offset_in_graph = state.offset_intragraph_;
+  }
+};
+
+// The kernels and the bindings may be compiled under different C++ standards, and must agree.
+static_assert(std::is_trivially_copyable_v<RandomState> && std::is_standard_layout_v<RandomState>);
+static_assert(sizeof(RandomState) == 32 && alignof(RandomState) == 8);
+static_assert(offsetof(RandomState, offset) == 8 && offsetof(RandomState, offset_in_graph) == 16 &&
+              offsetof(RandomState, in_graph) == 24);
+
+__host__ __device__ __forceinline__ std::tuple<uint64_t, uint64_t>
+seed_and_offset(const RandomState &state) {
+  const auto at = [](uint64_t address) { return *reinterpret_cast<const uint64_t *>(address); };
+  if (state.in_graph) return {at(state.seed), at(state.offset) + state.offset_in_graph};
+  return {state.seed, state.offset};
+}
+
+void check(cudaError_t status);  // defined in the bindings
+
+}  // namespace kiln
+
+#define KILN_CUDA_CHECK(call) ::kiln::check(call)
+#define KILN_CUDA_KERNEL_LAUNCH_CHECK() ::kiln::check(cudaGetLastError())

@@ -1,0 +1,63 @@
+"""What a compiler is really given, in place of what a build script asked for."""
+
+import hashlib
+import os
+import re
+from fnmatch import fnmatchcase
+from typing import Any
+
+_DEVICE_COMPILERS = ("nvcc", "hipcc")
+# What torch's build helpers add for the sake of torch's and Python's own headers.
+_FOR_TORCH = re.compile(
+    r"-D(TORCH_\w+|PYBIND11_\w+|Py_LIMITED_API|HIPBLAS_V2)(=.*)?|-D_GLIBCXX_USE_CXX11_ABI=1"
+    r"|-I.*/(site-packages/torch/include(/.*)?|include/python3[^/]*)"
+)
+
+
+def wrong_flag(flags: str, wavefront: int) -> str | None:
+    """Neither of these fails a build; both fail hours later, on the cluster."""
+    if native := re.search(r"-m(arch|cpu|tune)=native", flags):
+        return f"{native[0]} would tie the wheel to this host's CPU."
+    for size in re.findall(r"-D\w*WAVEFRONT_SIZE=(\d+)", flags):
+        if int(size) != wavefront:
+            return f"the build defines a wavefront of {size}, but the target has {wavefront}."
+    return None
+
+
+def is_device_compiler(compiler: str) -> bool:
+    return os.path.basename(compiler) in _DEVICE_COMPILERS
+
+
+def torch_free_standard(source: str, settings: dict[str, Any]) -> str | None:
+    """The C++ standard that the recipe fixes for this file, if it says that it needs no torch."""
+    for pattern, standard in settings["torch_free"].items():
+        if fnmatchcase(source, pattern):
+            return str(standard)
+    return None
+
+
+def final_command(
+    given: list[str], source: str, output: str, settings: dict[str, Any]
+) -> list[str]:
+    command = _listing_every_header(given, output)
+    if standard := torch_free_standard(source, settings):
+        # With torch's folders off the path, a file that does need them fails to compile.
+        command = [w for w in command if not (_FOR_TORCH.fullmatch(w) or w.startswith("-std="))]
+        command.append(f"-std={standard}")
+    if os.path.basename(command[0]) == "hipcc":
+        # Its default id for a file changes with the command line. The folder names the Python.
+        name = f"{source} {re.sub(r'/temp[.][^/]+/', '/', output)}"
+        return [*command, f"-cuid={hashlib.sha256(name.encode()).hexdigest()[:16]}"]
+    if is_device_compiler(command[0]):
+        # nvcc's line tables hold the time at which each header was unpacked, and survive `strip`.
+        return [word for word in command if word not in ("-lineinfo", "--generate-line-info")]
+    # Last, so that nothing overrides the baseline. Debug data would only be stripped again.
+    return [*command, f"-march={settings['cpu']}", "-g0"]
+
+
+def _listing_every_header(given: list[str], output: str) -> list[str]:
+    """ccache hashes what this list names. nvcc's long spellings would make it give up."""
+    spellings = {"--dependency-output": "-MF"}
+    dropped = ("-MD", "-MMD", "--generate-dependencies-with-compile")
+    command = [spellings.get(word, word) for word in given if word not in dropped]
+    return [*command, "-MD", *([] if "-MF" in command else ["-MF", f"{output}.d"])]

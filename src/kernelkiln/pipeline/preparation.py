@@ -1,0 +1,59 @@
+"""The steps before any compile: lock, fetch, and check each recipe against its source."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from kernelkiln.common import console
+from kernelkiln.common.cache import Cache
+from kernelkiln.common.errors import KilnError
+from kernelkiln.engines.choose import choose_engine
+from kernelkiln.engines.toolbox import Toolbox
+from kernelkiln.engines.workshop import Workshop
+from kernelkiln.lock.locking import default_tools, fetch_locked, lock_cell
+from kernelkiln.matrix.cell import Cell
+from kernelkiln.matrix.compatibility import Compatibility
+from kernelkiln.pipeline import forecast
+from kernelkiln.pipeline.results import Results
+from kernelkiln.store.store import Store
+from kernelkiln.wheels.objects import CompileCache
+from kernelkiln.wheels.sources import Prepared, prepare_source
+
+
+@contextmanager
+def open_workshop(
+    cell: Cell,
+    stages: Sequence[str],
+    *,
+    engine: str | None = None,
+    offline: bool = False,
+    jobs: int | None = None,
+) -> Iterator[Workshop]:
+    store = Store(Cache.from_environment())
+    for unknown in Compatibility().unknowns(cell):
+        console.warn(unknown)
+    with store.cache.in_use():
+        # A wrong setting or a stopped engine is reported now, not after the download.
+        CompileCache.of(store.cache)
+        if engine:
+            choose_engine(engine, Toolbox(store, lambda: default_tools(store)))
+        lock, logs = lock_cell(store, cell, offline=offline), Results(cell).logs
+        shop = Workshop(store=store, cell=cell, lock=lock, logs=logs, engine_name=engine, jobs=jobs)
+        if "fetch" in stages:
+            forecast.announce_space(shop, stages)
+            fetch_locked(store, cell, lock, offline=offline)
+        yield shop
+
+
+def prepare_all(shop: Workshop) -> list[Prepared]:
+    """Check every recipe against its source, and report all the mismatches together."""
+    sources, errors = [], []
+    for component in shop.cell.components:
+        try:
+            sources.append(prepare_source(shop, component))
+        except KilnError as error:
+            if error.exit_status != KilnError.exit_status:
+                raise
+            errors.append(error)
+    if errors:
+        raise KilnError("\n".join(map(str, errors)))
+    return sources
