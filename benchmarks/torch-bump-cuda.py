@@ -7,7 +7,7 @@ MATRIX = {
     "target": "sm_90",
     "python": "3.12",
     "components": "flash-attn",
-    "options": {"flash-attn": {"head_dims": "32"}},
+    "options": {"flash-attn": {"head_dims": "64", "features": ["dropout", "local"]}},
 }
 
 with working_folder(__doc__) as options:

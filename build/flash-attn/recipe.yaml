@@ -27,6 +27,10 @@ options:
     trims: true
     default: [fp16, bf16]
     choices: {fp16: , bf16: }
+  features: # of the CUDA kernels; each multiplies their number
+    trims: true
+    default: [dropout, alibi, softcap, local]
+    choices: {dropout: , alibi: , softcap: , local: , none: }
   ck_filters: # passed to CK's generate.py as --filter, in place of the one that `dtypes` gives
     trims: true
     pattern: (fwd|fwd_appendkv|fwd_splitkv|bwd)=[\w*?@]+
@@ -56,7 +60,7 @@ rules:
       "*/flash_fwd_split_*": {cpu_seconds: 320, memory_gb: 5}
       "*/flash_fwd_*": {cpu_seconds: 200, memory_gb: 5}
       "*/flash_api.cpp": {cpu_seconds: 70, memory_gb: 3}
-    cpu_minutes: "{{ 1 + 20 * (options.head_dims | length) * (options.dtypes | length) }}"
+    cpu_minutes: "{{ 1 + 30 * 0.6 ** (4 - options.features | length) * (options.head_dims | length) * (options.dtypes | length) }}"
 
   - when: {vendor: rocm, option: {backend: native}}
     layout: [csrc/composable_kernel/example/ck_tile/01_fmha/generate.py, csrc/flash_attn_ck]
@@ -160,6 +164,12 @@ rules:
           && (std::is_same_v<elem_type, cutlass::half_t>
           ? {{ ("fp16" in options.dtypes) | lower }} : {{ ("bf16" in options.dtypes) | lower }}))
           { \g<0> } else { TORCH_CHECK(false, "this flash-attn wheel was trimmed, and lacks this shape"); }
+      - why: set upstream's switches, whose bindings then refuse these features
+        file: csrc/flash_attn/src/namespace_config.h
+        find: "#pragma once"
+        append: >-
+          {% for name in ("dropout", "alibi", "softcap", "local") if name not in options.features %}
+          {{- "\n" }}#define FLASHATTENTION_DISABLE_{{ name | upper }}{% endfor %}
 
   - when: {trimmed: true, vendor: rocm, option: {backend: native}}
     edits:

@@ -1,10 +1,13 @@
+import itertools
 import shutil
 
 import pytest
+import yaml
 from support.needs import lacking
 from support.project import FIXTURES, Project
 from support.registry import push, running_registry
 from support.rocm_base import base_layer
+from support.slurm import running_slurm
 from support.vendor_tools import VendorTools
 
 from kernelkiln.common.errors import KilnError
@@ -12,6 +15,8 @@ from kernelkiln.common.files import remove
 from kernelkiln.engines import docker
 from kernelkiln.pipeline.doctor import examine
 from kernelkiln.remotes import addresses, http
+
+_SALTS = itertools.count(1)
 
 
 @pytest.fixture(scope="session")
@@ -80,3 +85,51 @@ def base(tmp_path_factory, indexes, apptainer):
 @pytest.fixture(scope="session")
 def tools(indexes):
     return VendorTools()
+
+
+@pytest.fixture
+def kernels(built_tiny, base, scratch):
+    def project_for(cell, flags=""):
+        shutil.copytree(FIXTURES / "kernels", scratch / "project")
+        project = Project(scratch / "project", built_tiny.cache)
+        project.env["KILN_REGISTRY"] = base[0]
+        matrix = {
+            **cell,
+            "torch": "none",
+            "python": "3.12",
+            "variant": "k",
+            "components": "kernels",
+        }
+        matrix |= {"options": {"kernels": {"flags": flags.split()}}} if flags else {}
+        project.write("matrices/k.yaml", yaml.safe_dump(matrix))
+        return project
+
+    return project_for
+
+
+@pytest.fixture
+def many(built_tiny, scratch):
+    """Makes projects that each have an empty compile cache, and a wheel that is new."""
+
+    def project_with(**options):
+        number = next(_SALTS)
+        project = built_tiny.copy(scratch / str(number))
+        shutil.copytree(FIXTURES / "many/build", project.folder / "build", dirs_exist_ok=True)
+        project.salt = options.setdefault("salt", number)
+        project.env["KILN_COMPILE_CACHE"] = str(project.folder / "objects")
+        matrix = yaml.safe_load((project.folder / "matrices/tiny.yaml").read_text())
+        matrix |= {"variant": "many", "components": "many", "options": {"many": options}}
+        project.write("matrices/many.yaml", yaml.safe_dump(matrix))
+        # The tiny cell's pins fit, so only the source is left to lock.
+        (lock,) = project.folder.glob("matrices/locks/*")
+        lock.rename(lock.with_name(lock.name.replace("tiny", "many")))
+        project.kiln("lock", "many")
+        return project
+
+    return project_with
+
+
+@pytest.fixture(scope="session")
+def slurm(tmp_path_factory):
+    with running_slurm(tmp_path_factory.mktemp("slurm")) as cluster:
+        yield cluster

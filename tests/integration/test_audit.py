@@ -1,12 +1,9 @@
 """The audit and `verify`, on code from real compilers and on other people's wheels."""
 
 import json
-import shutil
 
 import pytest
-import yaml
 from support.agreement import assert_tools_agree
-from support.project import FIXTURES, Project
 
 from kernelkiln.common.cache import Cache
 from kernelkiln.remotes import addresses, simple_index
@@ -15,26 +12,6 @@ from kernelkiln.store.store import Store
 
 CUDA, ROCM = {"cuda": "13.0", "target": "sm_90"}, {"rocm": "6.4", "target": "gfx90a"}
 APPTAINER = ("--engine", "apptainer")
-
-
-@pytest.fixture
-def kernels(built_tiny, base, scratch):
-    def project_for(cell, flags=""):
-        shutil.copytree(FIXTURES / "kernels", scratch / "project")
-        project = Project(scratch / "project", built_tiny.cache)
-        project.env["KILN_REGISTRY"] = base[0]
-        matrix = {
-            **cell,
-            "torch": "none",
-            "python": "3.12",
-            "variant": "k",
-            "components": "kernels",
-        }
-        matrix |= {"options": {"kernels": {"flags": flags.split()}}} if flags else {}
-        project.write("matrices/k.yaml", yaml.safe_dump(matrix))
-        return project
-
-    return project_for
 
 
 def gencode(*pairs):

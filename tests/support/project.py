@@ -20,6 +20,7 @@ class Project:
         self.folder, self.cache = Path(folder), Path(cache)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.env = {"KILN_CACHE": str(cache), "HOST_SECRET": "hunter2"}
+        self.before_start = lambda: None
 
     def copy(self, folder, cache=None):
         shutil.copytree(self.folder, folder, ignore=shutil.ignore_patterns("dist"))
@@ -50,9 +51,13 @@ class Project:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
-            # A shell starts background jobs, such as CI's, deaf to Ctrl-C.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            preexec_fn=self._in_the_child,
         )
+
+    def _in_the_child(self):
+        # A shell starts background jobs, such as CI's, deaf to Ctrl-C.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        self.before_start()
 
     def kiln(self, *arguments, status=0, **env):
         process = self.start(*arguments, **env)

@@ -5,7 +5,7 @@ import signal
 import subprocess
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 
 from kernelkiln.audit.wheel import audit_wheel, parse_targets
@@ -16,7 +16,7 @@ from kernelkiln.common.errors import InputError
 from kernelkiln.lock.locking import existing_path, lock_cell
 from kernelkiln.matrix.catalog import find_cell, load_cells
 from kernelkiln.matrix.cell import Cell
-from kernelkiln.pipeline import gc, use_image
+from kernelkiln.pipeline import gc, shards, use_image
 from kernelkiln.pipeline.build import BuildError, build
 from kernelkiln.pipeline.plan import plan
 from kernelkiln.pipeline.results import Manifest, Results
@@ -122,6 +122,19 @@ def run_build(options: Namespace) -> int:
         name: getattr(options, name) for name in ("engine", "offline", "until", "jobs", "trial")
     }
     return _report(options, cell, lambda: build(cell, **settings))
+
+
+def run_shard(options: Namespace) -> int:
+    settings = {name: getattr(options, name) for name in ("engine", "offline", "jobs")}
+    costs = shards.run_shard(_cell(options), options.index, options.count, **settings)
+    return _show(options, costs, views.cache_use(list(costs.values())))
+
+
+def run_submit(options: Namespace) -> int:
+    given = vars(options) | {"sbatch_options": options.words}
+    request = shards.Request(**{field.name: given[field.name] for field in fields(shards.Request)})
+    result = shards.submit(_cell(options), options.matrix, request)
+    return _show(options, result, views.submission(result))
 
 
 def run_audit(options: Namespace) -> int:

@@ -35,7 +35,7 @@ def make_parser() -> argparse.ArgumentParser:
             each.add_argument("--matrix", type=Path, metavar="PATH", help="use only this matrix")
         if cell == "*":
             each.add_argument("--image", type=Path, metavar="SIF", help="in place of a cell")
-        if name in ("build", "smoke", "verify"):
+        if name in ("build", "shard", "smoke", "verify"):
             each.add_argument(
                 "--engine",
                 choices=("docker", "apptainer"),
@@ -52,7 +52,20 @@ def make_parser() -> argparse.ArgumentParser:
     command("fetch", "download all that a cell's lock names", "+")
     build = command("build", "make a cell's wheels and image, and test them", "+")
     verify = command("verify", "build a cell again from nothing, and compare the bytes", "+")
-    for each in (build, verify):
+    shard = command("shard", "compile one share of a cell's files into the compile cache", "+")
+    shard.add_argument("--index", type=int, required=True, metavar="I", help="from 0")
+    shard.add_argument("--count", type=_positive, required=True, metavar="N")
+    submit = command("submit", "build a cell on Slurm: an array of shards, then a link job", "+")
+    submit.epilog = "Options after `--` go to sbatch."
+    submit.add_argument("--shards", type=_positive, metavar="N", help="default: by the time limit")
+    submit.add_argument("--time", help="of each job; default: 2h, or the partition's limit")
+    submit.add_argument("--partition")
+    submit.add_argument("--account")
+    submit.add_argument("--cpus", type=_positive, metavar="N", help="default: whole nodes")
+    submit.add_argument("--until", choices=STAGES[3:], default=STAGES[-1], help="the last stage")
+    submit.add_argument("--wait", action="store_true", help="return when the link job has ended")
+    submit.add_argument("--dry-run", action="store_true", help="fetch, but only print the jobs")
+    for each in (build, verify, shard):
         each.add_argument("--offline", action="store_true", help="use only the store")
         each.add_argument(
             "--jobs", type=_positive, metavar="N", help="default: by cores and memory"
@@ -92,7 +105,7 @@ class _Version(argparse.Action):
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
     words, rest = list(arguments), []
     # Split here: argparse would take options, and a second `--`, out of the user's command.
-    if words[:1] == ["exec"] and "--" in words:
+    if words[:1] in (["exec"], ["submit"]) and "--" in words:
         cut = words.index("--")
         words, rest = words[:cut], words[cut + 1 :]
     options = make_parser().parse_args(words)

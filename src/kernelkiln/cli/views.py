@@ -1,6 +1,7 @@
 """Results as text for a person."""
 
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -51,13 +52,27 @@ def summary(manifest: Mapping[str, Any], folder: Path | None) -> str:
     return f"{title}\n" + table([(f"  {name}", text) for name, text in rows])
 
 
-def cache_use(costs: Sequence[Mapping[str, int]]) -> str:
+def cache_use(costs: Sequence[Mapping[str, Any]]) -> str:
     files, hits, saved = (
         sum(cost.get(name, 0) for cost in costs) for name in ("files", "reused", "saved_seconds")
     )
     return (
         f"{console.counted(hits, 'hit')}, {console.counted(files - hits, 'miss')}, "
         f"{console.duration(saved)} of CPU time saved"
+    )
+
+
+def submission(result: Mapping[str, Any]) -> str:
+    size = (
+        f"{console.counted(result['shards'], 'shard')} of about "
+        f"{console.duration(result['estimated_seconds'])}"
+    )
+    if "link_job" not in result:
+        scripts = f"{result['shard_script']}\n{result['link_script']}".rstrip()
+        return f"{size}, with: sbatch {shlex.join(result['options'])}\n\n{scripts}"
+    return (
+        f"Job {result['array_job']}: {size}. Job {result['link_job']} links, "
+        f"and reports in {result['logs']}/slurm-link.log."
     )
 
 

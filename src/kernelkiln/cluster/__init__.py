@@ -1,0 +1,1 @@
+"""Clusters: Slurm, the sites, and job scripts."""

@@ -1,0 +1,87 @@
+"""Asks Slurm about its queues, and submits scripts."""
+
+import math
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kernelkiln.common import process
+from kernelkiln.common.errors import InputError, KilnError, PrerequisiteError, suggest
+from kernelkiln.common.resources import Resources
+
+
+@dataclass(frozen=True)
+class Partition:
+    name: str
+    minutes: float
+    node: Resources  # its smallest
+
+
+def parse_minutes(text: str) -> int:
+    """Slurm's own forms, in which 1:30 is a minute and a half; or 90m, 2h and 1d."""
+    seconds = 0
+    if short := re.fullmatch(r"(\d+(?:\.\d+)?) ?(m|min|h|d)", text):
+        seconds = round(float(short[1]) * {"m": 60, "h": 3600, "d": 86400}[short[2][0]])
+    elif found := re.fullmatch(r"(?:(\d+)-)?(\d+)(?::(\d+))?(?::(\d+))?", text):
+        days, first, second, third = (int(part or 0) for part in found.groups())
+        with_hours = found[1] or found[4]
+        seconds = (3600 * first + 60 * second + third) if with_hours else (60 * first + second)
+        seconds += 86400 * days
+    if not seconds:
+        raise InputError(f"'{text}' is not a time limit.", "Write it like 90m, 2h or 02:00:00.")
+    return math.ceil(seconds / 60)
+
+
+def format_minutes(minutes: float) -> str:
+    return f"{int(minutes) // 60:02}:{int(minutes) % 60:02}:00"
+
+
+def require(program: str = "sbatch") -> None:
+    if not shutil.which(program):
+        raise PrerequisiteError(f"{program} is not on PATH.", "Run this on a Slurm login node.")
+
+
+def _ask(*command: str, feed: str = "") -> str:
+    require(command[0])
+    try:
+        return process.run(*command, feed=feed)
+    except process.ToolError as error:
+        raise PrerequisiteError(
+            f"{command[0]} refused: {error.output}", "Check the account, partition and limits."
+        ) from None
+
+
+def partition(name: str | None) -> Partition:
+    """The named partition, or the default one."""
+    rows = [line.split() for line in _ask("sinfo", "-ah", "-o", "%P %l %c %m").splitlines()]
+    found = [r for r in rows if (r[0].rstrip("*") == name if name else r[0].endswith("*"))]
+    if not found:
+        raise InputError(
+            f"--partition: Slurm has no {f'partition {name}' if name else 'default partition'}.",
+            suggest(name or "", {row[0].rstrip("*") for row in rows}),
+        )
+    title, limit, cores, megabytes = found[0]
+    # A site that does not track memory reports 1 MB.
+    memory = int(megabytes.rstrip("+")) / 1000
+    node = Resources(int(cores.rstrip("+")), memory if memory >= 1 else 1e9)
+    return Partition(
+        title.rstrip("*"), parse_minutes(limit) if limit[0].isdigit() else math.inf, node
+    )
+
+
+def submit(script: str, options: Sequence[str] = ()) -> str:
+    """Return the job's id."""
+    printed = _ask("sbatch", "--parsable", *options, feed=script)
+    return printed.split()[-1].partition(";")[0]
+
+
+def submit_and_wait(script: str, options: Sequence[str] = ()) -> str:
+    require()
+    command = ["sbatch", "--parsable", "--wait", *options]
+    done = subprocess.run(command, input=script, stdout=subprocess.PIPE, text=True)
+    job = done.stdout.strip().partition(";")[0]
+    if done.returncode:
+        raise KilnError(f"Job {job} ended with status {done.returncode}." if job else "No job ran.")
+    return job

@@ -1,0 +1,117 @@
+"""Memory limits, killed compilers, and shards on a real Slurm."""
+
+import json
+import os
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from support.cells import compiler_calls
+from support.cgroup import memory_limit
+from support.project import wait_for
+
+from kernelkiln.common.files import sha256_of
+
+BUILD = ("build", "many", "--until", "wheels", "--engine", "apptainer")
+SUBMIT = ("submit", "many", "--until", "wheels", "--shards", "3", "--time", "10m")
+
+
+def cost(project):
+    return json.loads((project.results / "manifest.json").read_text())["wheels"][0]["compile"]
+
+
+def compilers(project):
+    """The ids of the running cc1plus processes that carry this project's salt."""
+    found = []
+    for file in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            words = file.read_text().split("\0")
+            if words[0].endswith("cc1plus") and f"SALT={project.salt}" in words:
+                found.append(int(file.parent.name))
+    return found
+
+
+def test_the_longest_file_starts_first(many):
+    project = many()
+    project.kiln(*BUILD, "--jobs", "1")
+    assert compiler_calls(project, "many")[0]["source"] == "part_3.cpp"
+
+
+def test_under_a_memory_limit_that_kills_two_jobs_it_picks_one(many):
+    forced, free = many(files=2, terms=15), many(files=2, terms=15)
+    with memory_limit(1.1e9) as forced.before_start:
+        assert "probably for want of memory" in forced.kiln(*BUILD, "--jobs", "2").stderr
+    with memory_limit(1.1e9) as free.before_start:
+        assert "wheels: many, 1 job," in free.kiln(*BUILD).stderr
+    assert (cost(forced)["killed"] > 0, cost(free)["killed"]) == (True, 0)
+
+
+def test_after_a_compiler_is_killed_it_goes_on_with_fewer_jobs(many):
+    project = many(files=4, terms=4)
+    with project.start(*BUILD, "--jobs", "2") as process:
+        wait_for(lambda: len(compilers(project)) == 2, "two compilers")
+        before = compilers(project)
+        os.kill(before[0], signal.SIGKILL)
+        most = []
+        wait_for(lambda: not set(before) & set(compilers(project)), "the other to finish")
+        wait_for(lambda: most.append(len(compilers(project))) or process.poll() is not None, "it")
+        stderr = process.communicate()[1]
+    assert (process.returncode, max(most)) == (0, 1), stderr
+    assert "Going on with 1 job." in stderr
+    assert (cost(project)["files"], cost(project)["killed"]) == (5, 1)
+
+
+def test_a_killed_build_keeps_its_finished_objects(many):
+    project = many(files=3, terms=3)
+    with project.start(*BUILD, "--jobs", "1") as process:
+        seen = set()
+        wait_for(lambda: seen.update(compilers(project)) or len(seen) == 2, "a second compiler")
+        process.kill()
+    wait_for(lambda: not compilers(project), "the compiler to end")
+    project.kiln(*BUILD)
+    assert 1 <= cost(project)["reused"] < cost(project)["files"]
+
+
+@pytest.fixture
+def twins(many, slurm):
+    """A project on the cluster, and the hash of the wheel that a local build of it gives."""
+    local = many(terms=1)
+    local.kiln(*BUILD)
+    expected = sha256_of(*local.results.glob("wheels/*"))
+    project = many(terms=1, salt=local.salt)
+    project.env |= slurm.env
+    # The wheel is kept in the cache that they share; the objects are not.
+    (kept,) = (f for f in local.cache.glob("wheels/*/many-*.whl") if sha256_of(f) == expected)
+    kept.parent.rename(local.folder / "set-aside")
+    return project, expected
+
+
+def test_a_sharded_build_gives_the_local_wheel_with_no_misses(twins, slurm):
+    project, expected = twins
+    result = project.json(*SUBMIT, "--wait")
+    assert sha256_of(*project.results.glob("wheels/*")) == expected
+    assert (cost(project)["reused"], cost(project)["compiled"]) == (7, 0)
+    assert "7 hits, 0 misses" in (project.results / "logs/slurm-link.log").read_text()
+    nodes = slurm.ask("squeue", "-h", "-t", "all", "-j", result["array_job"], "-o", "%N")
+    assert set(nodes.split()) == {"node1", "node2"}
+
+
+def test_a_cancelled_shard_costs_only_its_own_files(twins, slurm):
+    project, expected = twins
+    result = project.json(*SUBMIT)
+    slurm.ask("scancel", f"{result['array_job']}_2", check=True)
+    slurm.wait_until_idle()
+    assert sha256_of(*project.results.glob("wheels/*")) == expected
+    assert (cost(project)["reused"], cost(project)["compiled"]) == (4, 3)
+
+
+def test_the_queues_limit_decides(many, slurm):
+    project = many()
+    project.env |= slurm.env
+    assert "allows 01:00:00" in project.kiln("submit", "many", "--time", "2h", status=2).stderr
+    assert "batch" in project.kiln("submit", "many", "--partition", "bacth", status=2).stderr
+    assert "--time=01:00:00" in project.json("submit", "many", "--dry-run")["options"]
+    tight = project.json("submit", "many", "--dry-run", "--time", "1", "--cpus", "1")
+    assert tight["shards"] == 2
+    assert slurm.ask("squeue", "-h") == ""

@@ -1,0 +1,26 @@
+import pytest
+
+from kernelkiln.cluster.slurm import parse_minutes
+from kernelkiln.common.errors import InputError
+
+
+@pytest.mark.parametrize(
+    ("text", "minutes"),
+    {
+        "90": 90,
+        "1:30": 2,
+        "2:00:00": 120,
+        "1-0": 1440,
+        "1-2:30": 1590,
+        "1.5h": 90,
+        "2d": 2880,
+    }.items(),
+)
+def test_times_are_read_as_slurm_reads_them(text, minutes):
+    assert parse_minutes(text) == minutes
+
+
+@pytest.mark.parametrize("text", ["", "0", "soon", "1:2:3:4", "2h\n#SBATCH"])
+def test_what_is_not_a_time(text):
+    with pytest.raises(InputError):
+        parse_minutes(text)
