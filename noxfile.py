@@ -58,6 +58,12 @@ def verify(session: nox.Session, cell: str) -> None:
 
 
 @nox.session(default=LISTING)
+def publish(session: nox.Session) -> None:
+    """Publish the cells in dist/ that passed their tests; `-- --help` has the options."""
+    run_kiln(session, "publish")
+
+
+@nox.session(default=LISTING)
 def bench(session: nox.Session) -> None:
     """Run a benchmark: `-- NAME --json FILE`."""
     names = sorted(path.stem for path in (ROOT / "benchmarks").glob("[a-z]*.py"))

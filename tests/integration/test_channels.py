@@ -67,7 +67,14 @@ def test_a_nightly_outlives_its_index_until_the_lock_is_updated(cell, site):
         project.kiln("lock", "tiny")
         assert locked(project, "image-python").items() > pins.items()
 
+        (lock,) = project.folder.glob("matrices/locks/*")
+        lock.write_text(lock.read_text().replace('"name": "ccache"', '"name": "kept"'))
+        project.kiln("lock", "tiny", "--update-torch")
+        assert "kept" in locked(project, "builder-conda")
+        assert locked(project, "image-python")["torch"][0] == "2.17.0.dev20261202+cu132"
+
         project.kiln("lock", "tiny", "--update")
+        assert "kept" not in locked(project, "builder-conda")
         pins = locked(project, "image-python")
         assert pins["torch"][0] == "2.17.0.dev20261202+cu132"
         assert "triton" not in pins

@@ -26,7 +26,7 @@ def rebuilt(project, name, **changes):
     return wheel["compile"]["compiled"], wheel["sha256"]
 
 
-@pytest.mark.parametrize("compiler", CELLS)
+@pytest.mark.parametrize("compiler", ["hipcc", pytest.param("nvcc", marks=pytest.mark.slow)])
 def test_kernels_are_reused_until_something_that_they_read_changes(kernels, compiler):
     cell, other_target = CELLS[compiler]
     project = kernels(cell)
@@ -38,28 +38,33 @@ def test_kernels_are_reused_until_something_that_they_read_changes(kernels, comp
     assert rebuilt(project, "k", python="3.11")[0] == 1
     assert project.json("verify", "k", "--engine", "apptainer")["identical"] is True
     # This header is read only by the pass for the device.
-    before = rebuilt(project, "k")[1]
+    before = sha256_of(*project.results.glob("wheels/*"))
     header.write_text(header.read_text().replace("FACTOR 2", "FACTOR 3"))
     compiled, after = rebuilt(project, "k")
     assert (compiled, after != before) == (3, True)
     assert rebuilt(project, "k", target=other_target)[0] == 2
 
 
-def test_a_flag_or_another_compiler_misses(many):
+def test_a_flag_misses_and_a_new_file_leaves_the_others(many):
     project = many(files=2)
     assert rebuilt(project, "many")[0] == 3
     assert rebuilt(project, "many", options={"many": {"files": 3, "salt": project.salt}})[0] == 1
     assert rebuilt(project, "many", cpu="x86-64-v2")[0] == 4
+
+
+@pytest.mark.slow
+def test_another_compiler_misses(many):
+    project = many(files=2)
+    rebuilt(project, "many")
     table = (FIXTURES.parents[1] / "matrices/tables/toolkits.yaml").read_text()
     project.write("matrices/tables/toolkits.yaml", table.replace("gcc: 13", "gcc: 14"))
-    assert rebuilt(project, "many")[0] == 4
+    assert rebuilt(project, "many")[0] == 3
 
 
 def test_the_cache_keeps_to_its_size(many):
     project = many()
     project.kiln(*BUILD, "many", KILN_COMPILE_CACHE_SIZE="0.001M")
-    kept = [p for p in (project.folder / "objects").rglob("*") if len(p.name) > 20]
-    assert len(kept) < 14  # an object and a list of headers for each of 7 files
+    assert [p for p in (project.folder / "objects").rglob("*") if len(p.name) > 20] == []
     assert (
         "is not a size"
         in project.kiln(*BUILD, "many", KILN_COMPILE_CACHE_SIZE="x", status=2).stderr

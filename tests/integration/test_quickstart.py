@@ -1,11 +1,15 @@
 """The real quickstart cell. These use the checkout's dist/ and the user's own cache."""
 
+import itertools
 import json
 import re
+import shutil
 
 import pytest
 from support.agreement import assert_tools_agree
 from support.project import REPOSITORY, Project
+from support.server import serving_folder
+from support.wheelhouse import commands_on, new_environment
 
 from kernelkiln.common.cache import Cache
 from kernelkiln.common.files import link_tree, write_text
@@ -95,6 +99,28 @@ def test_the_image_has_a_c_compiler_but_no_cuda_toolchain(quickstart):
     """
     printed = quickstart.kiln("exec", "quickstart", "--", "sh", "-ec", script).stdout
     assert printed.splitlines()[1:] == ["Cuda compilation tools, release 13.0, V13.0"]
+
+
+@pytest.mark.parametrize(("tool", "served"), list(itertools.product(["pip", "uv"], [True, False])))
+def test_the_pages_commands_install_the_wheel_and_its_ops_load(quickstart, scratch, tool, served):
+    house = scratch / "house"
+    with serving_folder(house) as site:
+        address = ["--url", site.url] if served else []
+        quickstart.kiln("publish", "quickstart", "--wheelhouse", house, *address)
+        # The environment starts with the image's torch, to spare a download of gigabytes.
+        root = next(p for p in quickstart.cache.glob(f"runtimes/*/{SITE}/torch-2.11.0.dist-info"))
+        run = new_environment(scratch / "env", root.parents[3] / "bin/python")
+        for path in root.parent.iterdir():
+            (scratch / "env/lib/python3.12/site-packages" / path.name).symlink_to(path)
+        (command,) = commands_on(house / "index.html", tool)
+        run(command)
+        code = "import torch, deepspeed.ops.adam.fused_adam_op, deepspeed.ops.adam.cpu_adam_op"
+        printed = run(f"DS_ACCELERATOR=cuda python -c '{code}; print(deepspeed.__version__)'")
+        assert quickstart.manifest["wheels"][0]["version"] in printed
+        # With the wheel gone from the index, the same release's source must not stand in for it.
+        run("uv pip uninstall deepspeed")
+        shutil.rmtree(*house.glob("simple/*/deepspeed"))
+        assert "deepspeed==0.20.3+cu130" in run(f"UV_NO_CACHE=1 {command}", status=1)
 
 
 class Doctored(Apptainer):

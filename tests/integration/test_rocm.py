@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from support.agreement import assert_tools_agree
 from support.cells import (
     MEGATRON_ON_PYPI,
     compiler_calls,
@@ -75,7 +76,7 @@ def assert_wavefront_64(calls):
         *(pytest.param(WHOLE, v, marks=pytest.mark.slow) for v in ("0.15.4", "0.16.9", "0.20.3")),
     ],
 )
-def test_fused_adam(rehearsal, base, scratch, torch, deepspeed):
+def test_fused_adam(rehearsal, base, tools, scratch, torch, deepspeed):
     project = rehearsal(
         torch,
         components="deepspeed",
@@ -93,6 +94,7 @@ def test_fused_adam(rehearsal, base, scratch, torch, deepspeed):
         b"gfx90a"
     }
     assert_wavefront_64(compiler_calls(project, "deepspeed"))
+    assert_tools_agree(tools, *project.results.glob("wheels/*"), scratch)
     # The stand-in torch has no HIP code, so an honest audit must find that, and nothing else.
     audit = project.json("build", CELL, status=1)["evidence"]["audit"]
     report = json.loads((project.results / "logs/audit.json").read_text())["deepspeed"]
@@ -118,7 +120,7 @@ def test_a_rehearsed_wheel_is_the_same_from_nothing(rehearsal):
 
 
 @pytest.mark.slow
-def test_flash_attention_with_ck(rehearsal, scratch):
+def test_flash_attention_with_ck(rehearsal, tools, scratch):
     trims = {"head_dims": "64", "dtypes": "bf16", "ck_filters": FEW_CK_KERNELS}
     project = rehearsal(WHOLE, components="flash-attn", options={"flash-attn": trims})
     let_debians_clang_finish(project.folder)
@@ -132,6 +134,7 @@ def test_flash_attention_with_ck(rehearsal, scratch):
     assert gpu_targets(module) == {b"gfx90a"}
     undefined = subprocess.check_output(["nm", "-D", "--undefined-only", module], text=True)
     assert "fmha" not in undefined
+    assert_tools_agree(tools, *project.results.glob("wheels/*"), scratch)
 
 
 @pytest.mark.slow
@@ -165,7 +168,9 @@ def test_an_apex_that_ignores_its_switches_fails_after_its_build(rehearsal):
 @pytest.mark.slow
 def test_the_image_trains_and_has_what_miopen_compiles_with(rehearsal):
     project = rehearsal(WHOLE, components="tiny")
-    shutil.copytree(FIXTURES / "tiny/build", project.folder / "build")
+    recipe = shutil.copytree(FIXTURES / "tiny/build", project.folder / "build") / "tiny/recipe.yaml"
+    # Only a cell with device code has a ROCm base to take headers from.
+    recipe.write_text(recipe.read_text().replace("device_code: false", "device_code: true"))
     evidence = project.json("build", CELL, "--engine", "apptainer")["evidence"]
     assert (evidence["cpu"]["status"], list(evidence["cpu"]["modes"])) == (
         "passed",

@@ -3,6 +3,13 @@ import shutil
 
 import pytest
 
+from kernelkiln.common.cache import Cache
+from kernelkiln.lock import conda
+from kernelkiln.matrix.cell import host_arch
+from kernelkiln.rootfs.unpack import conda_tree
+from kernelkiln.store.fetch import fetch
+from kernelkiln.store.store import Store
+
 
 def lacking(what):
     """Skip for want of a service, except in CI, which must provide them all."""
@@ -13,3 +20,11 @@ def lacking(what):
 
 def need_program(name):
     return shutil.which(name) or lacking(f"the program {name}")
+
+
+def conda_program(package, name):
+    """From conda-forge, kept in the user's cache."""
+    store = Store(Cache.from_environment())
+    packages = conda.solve(store.cache, [package], host_arch())
+    fetch(store, packages)
+    return conda_tree(store, packages, "/opt/env") / "bin" / name

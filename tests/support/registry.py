@@ -15,17 +15,20 @@ MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 
 
 @contextmanager
-def running_registry(folder):
-    """Yield its host and port."""
+def running_registry(folder, login=None):
+    """Yield its host and port. With a user and password, it serves nobody else."""
     program, address = need_program("docker-registry"), f"127.0.0.1:{free_port()}"
     folder.mkdir(parents=True, exist_ok=True)
     storage = {"filesystem": {"rootdirectory": str(folder)}}
     settings = {"version": "0.1", "storage": storage, "http": {"addr": address}}
+    if login:
+        subprocess.run([need_program("htpasswd"), "-Bbc", folder / "users", *login], check=True)
+        settings["auth"] = {"htpasswd": {"realm": "test", "path": str(folder / "users")}}
     (folder / "config.yml").write_text(json.dumps(settings))
 
     def answers():
         with suppress(requests.ConnectionError):
-            return requests.get(f"http://{address}/v2/").ok
+            return requests.get(f"http://{address}/v2/", auth=login).ok
 
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([program, "serve", folder / "config.yml"], **quiet) as server:

@@ -3,7 +3,8 @@
 import socket
 import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from functools import partial
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
 
@@ -63,9 +64,13 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
+class FolderHandler(SimpleHTTPRequestHandler):
+    log_message = Handler.log_message
+
+
 @contextmanager
-def serving():
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+def serving(handler=Handler):
+    server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
     server.site = Site()
     server.site.url = f"http://127.0.0.1:{server.server_port}"
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -74,3 +79,8 @@ def serving():
     finally:
         server.shutdown()
         server.server_close()
+
+
+def serving_folder(folder):
+    """As any plain web server would."""
+    return serving(partial(FolderHandler, directory=folder))

@@ -4,24 +4,15 @@ import re
 import subprocess
 from pathlib import Path
 
-from kernelkiln.common.cache import Cache
-from kernelkiln.lock import conda
-from kernelkiln.matrix.cell import host_arch
-from kernelkiln.rootfs.unpack import conda_tree
 from kernelkiln.store.archives import unpack_layer
-from kernelkiln.store.fetch import fetch
-from kernelkiln.store.store import Store
 from support.cells import made_once
-from support.needs import need_program
+from support.needs import conda_program, need_program
 from support.rocm_base import LIBRARIES, base_layer
 
 
 class VendorTools:
     def __init__(self):
-        store = Store(Cache.from_environment())
-        packages = conda.solve(store.cache, ["cuda-cuobjdump=13.0"], host_arch())
-        fetch(store, packages)
-        self._cuobjdump = conda_tree(store, packages, "/opt/env") / "bin/cuobjdump"
+        self._cuobjdump = conda_program("cuda-cuobjdump=13.0", "cuobjdump")
         layer = base_layer()
         root = made_once(layer.parent.name, __file__, lambda to: unpack_layer(layer, to, "base"))
         # With its own loader, since it needs a newer glibc than the host's.

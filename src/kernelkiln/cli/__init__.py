@@ -5,10 +5,13 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from kernelkiln.cli.parser import parse
 from kernelkiln.common import console
 from kernelkiln.common.errors import DiskFullError, KilnError, PrerequisiteError, means_full_disk
+
+_MODULES = dict.fromkeys(("publish", "pull", "pending"), "publishing")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -16,8 +19,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # A scheduler's time limit gets the same tidy stop as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        from kernelkiln.cli import commands  # slow to load, so not before --help
-
+        # Slow to load, so not before --help.
+        commands = import_module(f"kernelkiln.cli.{_MODULES.get(options.command, 'building')}")
         status: int = getattr(commands, f"run_{options.command}")(options)
         sys.stdout.flush()
     except KeyboardInterrupt:

@@ -49,6 +49,9 @@ def make_parser() -> argparse.ArgumentParser:
     command("plan", "show what a build would do; needs no network, lock or engine", "+")
     lock = command("lock", "pin a cell's inputs, keeping the pins that still fit", "+")
     lock.add_argument("--update", action="store_true", help="move all pins forward")
+    lock.add_argument(
+        "--update-torch", action="store_true", help="move torch and the sources, not the compilers"
+    )
     command("fetch", "download all that a cell's lock names", "+")
     build = command("build", "make a cell's wheels and image, and test them", "+")
     verify = command("verify", "build a cell again from nothing, and compare the bytes", "+")
@@ -85,6 +88,36 @@ def make_parser() -> argparse.ArgumentParser:
     smoke.add_argument("--python", metavar="PATH", help="with --here: the Python to test")
     run = command("exec", "run a command in an image", "*", json=False)
     run.usage = "kiln exec [CELL | --image SIF] [--matrix PATH] -- COMMAND..."
+    publish = command("publish", "put tested cells in a wheelhouse, and their images in a registry")
+    publish.add_argument("cells", metavar="CELL", nargs="*", help="default: all that are in dist/")
+    publish.add_argument("--matrix", type=Path, metavar="PATH", help="use only this matrix")
+    publish.add_argument(
+        "--wheelhouse",
+        type=Path,
+        metavar="DIR",
+        help="default: wheelhouse, unless --registry is given",
+    )
+    publish.add_argument("--registry", metavar="REF", help="like ghcr.io/owner/images")
+    publish.add_argument("--url", help="the wheelhouse's public address, for the page's commands")
+    publish.add_argument("--github-releases", metavar="OWNER/NAME", help="keep large wheels there")
+    publish.add_argument(
+        "--with-torch",
+        action=argparse.BooleanOptionalAction,
+        help="include the locked torch and triton (default: for nightlies)",
+    )
+    publish.add_argument("--require-gpu", action="store_true", help="demand the `gpu` level too")
+    publish.add_argument(
+        "--keep-nightlies", type=_positive, metavar="N", help="prune all but each cell's newest N"
+    )
+    pull = command("pull", "download a published image, and check its hash", "+")
+    pull.add_argument("--registry", metavar="REF", required=True)
+    pull.add_argument("--tag", help="a fixed tag, in place of the cell's newest image")
+    pull.add_argument("--output", type=Path, metavar="SIF", help="a file or folder; default: here")
+    pending = command("pending", "for CI: lock the cells that nox lists, and name the unpublished")
+    pending.epilog = "Standard input is the output of `./nox --list --json`."
+    pending.add_argument("--wheelhouse", type=Path, metavar="DIR", required=True)
+    pending.add_argument("--cuda-runner", default="ubuntu-24.04", metavar="LABEL")
+    pending.add_argument("--rocm-runner", default="kiln-rocm", metavar="LABEL")
     doctor = command("doctor", "check this host")
     doctor.add_argument("--offline", action="store_true", help="leave out the network checks")
     gc = command("gc", "free the cache of all that takes only minutes to make again")

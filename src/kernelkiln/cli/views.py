@@ -76,6 +76,25 @@ def submission(result: Mapping[str, Any]) -> str:
     )
 
 
+def publication(result: Mapping[str, Any]) -> str:
+    rows = []
+    for entry in result["published"]:
+        rows.append((entry["id"], ""))
+        if image := entry["image"]:
+            tags = (image["tag"], image["fixed_tag"])
+            rows += [("  image", f"oras://{image['repository']}:{tag}") for tag in tags]
+        if "index" in entry:
+            rows.append(("  index", f"{result['wheelhouse']}/{entry['index']}"))
+            rows += [("  wheel", name) for name in entry["wheels"]]
+    rows += [("pruned", name) for name in result["pruned"]]
+    if "wheelhouse" in result:
+        page = f"{result['wheelhouse']}/index.html"
+        rows.append(
+            (f"{page} has the commands to install." if result["changed"] else "No change.", "")
+        )
+    return "\n".join(" ".join(row).rstrip() for row in rows)
+
+
 def _outcome(result: Mapping[str, Any]) -> str:
     if result["status"] == "not-run":
         return f"not run: {result['reason']}"

@@ -31,11 +31,18 @@ def existing_path(cell: Cell) -> Path | None:
 
 
 def lock_cell(
-    store: Store, cell: Cell, *, update: bool = False, amend: bool = False, offline: bool = False
+    store: Store,
+    cell: Cell,
+    *,
+    update: bool = False,
+    update_torch: bool = False,
+    amend: bool = False,
+    offline: bool = False,
 ) -> Lock:
     """The cell's lock, written now if it has none.
 
     `amend` resolves the parts that the matrix or a recipe has changed; `update` resolves all.
+    `update_torch` moves torch and the sources, but keeps the compilers and so the compile cache.
     """
     if host_arch() not in CONDA_PLATFORMS:
         raise PrerequisiteError(f"kiln cannot build on {host_arch()}.", "Use x86_64 or aarch64.")
@@ -43,6 +50,9 @@ def lock_cell(
     with store.cache.locked("lock", key_of(str(target))):
         path = None if update else existing_path(cell)
         old = read_lock(path) if path else None
+        if old and update_torch:
+            kept = {n: p for n, p in old.parts.items() if not n.startswith(("torch", "source-"))}
+            old = old.model_copy(update={"parts": kept})
         resolver = Resolver(store, cell, old)
         change = resolver.first_change()
         if old and change is None:

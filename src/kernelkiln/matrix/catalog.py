@@ -9,7 +9,7 @@ from pydantic_core import PydanticCustomError
 
 from kernelkiln.common import data
 from kernelkiln.common.errors import InputError, suggest
-from kernelkiln.matrix.cell import Cell, format_id
+from kernelkiln.matrix.cell import Cell, format_id, slug_of
 from kernelkiln.matrix.compatibility import Compatibility
 from kernelkiln.matrix.expand import expand
 from kernelkiln.matrix.schema import SPELLINGS
@@ -67,6 +67,16 @@ def find_cell(name: str, matrix: Path | str | None = None) -> Cell:
     close = difflib.get_close_matches(format_id(wanted), ids, n=3)
     hint = "".join(f"\n  {each}" for each in close)
     raise InputError(f"No cell is named '{name}'.", _LIST + (hint and f" The nearest:{hint}"))
+
+
+def find_slug(name: str, matrix: Path | str | None = None) -> str:
+    """As `find_cell`; but a whole id or folder name needs no matrix, which a cluster may lack."""
+    keys = _parse_id(name) if "=" in name else {}
+    if "target" in keys and ("rocm" in keys) != ("cuda" in keys):
+        return slug_of(keys)
+    if re.fullmatch(r"(rocm|cuda)[\d.]+-[\w.-]+", name, re.ASCII):
+        return name
+    return find_cell(name, matrix).slug
 
 
 def _by_name(name: str, cells: Sequence[Cell]) -> Cell:

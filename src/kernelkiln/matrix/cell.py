@@ -24,6 +24,16 @@ def format_id(keys: dict[str, str]) -> str:
     return ", ".join(f"{k}={keys[k]}" for k in order if k in keys and keys[k] != DEFAULTS.get(k))
 
 
+def slug_of(given: dict[str, str]) -> str:
+    """An id as a folder name, which is also a valid image tag."""
+    keys, vendor = DEFAULTS | given, "rocm" if "rocm" in given else "cuda"
+    prefixes = {"torch": "torch", "python": "py", "stack": "stack.", "variant": ""}
+    if not keys["torch"][0].isdigit():
+        prefixes["torch"] = "torch."
+    parts = [f"{vendor}{keys[vendor]}", keys["target"].replace("+", ".")]
+    return "-".join(parts + [prefixes[k] + keys[k] for k in DEFAULTS if keys[k] != DEFAULTS[k]])
+
+
 @dataclass(frozen=True, kw_only=True)
 class Cell:
     toolkit: Toolkit
@@ -57,13 +67,7 @@ class Cell:
 
     @cached_property
     def slug(self) -> str:
-        """The id as a folder name, which is also a valid image tag."""
-        prefixes = {"torch": "torch", "python": "py", "stack": "stack.", "variant": ""}
-        if not self.torch[0].isdigit():
-            prefixes["torch"] = "torch."
-        parts = [f"{self.vendor}{self.toolkit.version}", ".".join(self.targets)]
-        parts += [prefixes[k] + self.keys[k] for k in DEFAULTS if self.keys[k] != DEFAULTS[k]]
-        return "-".join(parts)
+        return slug_of(self.keys)
 
     @property
     def has_torch(self) -> bool:

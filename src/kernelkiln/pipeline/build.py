@@ -78,8 +78,9 @@ def _wheels(
         and not errors
         and (before.get("image") or {}).get("key") == image_key(shop, wheels)
     ):
-        manifest = before | {"wheels": manifest["wheels"]}
+        manifest = before | {key: manifest[key] for key in ("wheels", "build_key")}
     results.write(manifest)
+    results.put_lock(shop.lock)
     results.put_wheels(wheels)
     if manifest["image"] is None:
         results.image.unlink(missing_ok=True)

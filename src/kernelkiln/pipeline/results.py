@@ -12,7 +12,15 @@ from typing import Any
 from kernelkiln.common import data
 from kernelkiln.common.cache import exclusive
 from kernelkiln.common.errors import InputError
-from kernelkiln.common.files import link_or_copy, remove, replacing, write_json
+from kernelkiln.common.files import (
+    content_key,
+    key_of,
+    link_or_copy,
+    remove,
+    replacing,
+    write_json,
+    write_text,
+)
 from kernelkiln.image.image import SIF, Image
 from kernelkiln.lock.model import Lock
 from kernelkiln.matrix.cell import Cell
@@ -22,6 +30,31 @@ from kernelkiln.wheels.compile import Wheel
 
 Manifest = dict[str, Any]
 FORMAT = 1
+LOCK = "lock.json"
+# The parts of kiln, and the templates, that can change a wheel or an image.
+_CODE = ("recipes", "rootfs", "wheels", "image", "inside/compile", "inside/prepare.py")
+
+
+def read_manifest(path: Path) -> Manifest | None:
+    try:
+        manifest = json.loads(path.read_bytes())
+        version = manifest["format"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return None  # the next build writes it anew
+    if version != FORMAT:
+        raise InputError(
+            f"{data.shown(path)}: format: this kiln reads {FORMAT}, not {version}.",
+            "Upgrade kernelkiln, or move that folder away.",
+        )
+    return dict(manifest)
+
+
+def build_key(cell: Cell, lock: Lock) -> str:
+    """A hash of all that a cell's results are made from. It needs no download."""
+    names = sorted(path.name for path in (data.SHIPPED / "images").iterdir() if path.is_file())
+    templates = content_key(*(data.find(f"images/{name}") for name in names))
+    recipes = [component.key() for component in cell.components]
+    return key_of(cell.keys, cell.cpu, lock.text(), recipes, templates, data.code_key(*_CODE))
 
 
 class Results:
@@ -40,17 +73,7 @@ class Results:
             yield
 
     def read(self) -> Manifest | None:
-        try:
-            manifest = json.loads(self.manifest.read_bytes())
-            version = manifest["format"]
-        except (OSError, ValueError, KeyError, TypeError):
-            return None  # the next build writes it anew
-        if version != FORMAT:
-            raise InputError(
-                f"{data.shown(self.manifest)}: format: this kiln reads {FORMAT}, not {version}.",
-                "Upgrade kernelkiln, or move that folder away.",
-            )
-        return dict(manifest)
+        return read_manifest(self.manifest)
 
     def write(self, manifest: Manifest) -> None:
         write_json(self.manifest, manifest)
@@ -63,11 +86,15 @@ class Results:
             "cell": cell.keys | {"cpu": cell.cpu, "arch": lock.arch},
             "torch": lock.torch,
             "lock_sha256": hashlib.sha256(lock.text().encode()).hexdigest(),
+            "build_key": build_key(cell, lock),
             "wheels": [],
             "failed": {},
             "image": None,
             "evidence": not_run("the build stopped before it"),
         }
+
+    def put_lock(self, lock: Lock) -> None:
+        write_text(self.folder / LOCK, lock.text())
 
     def put_wheels(self, wheels: Sequence[Wheel]) -> None:
         """Wheels of an earlier build go: `pip install wheels/*` must get only these."""

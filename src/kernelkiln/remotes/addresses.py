@@ -13,6 +13,8 @@ import yaml
 from kernelkiln.common.errors import InputError, PrerequisiteError
 
 DOCKER_HUB = "docker.io"
+TORCH_INDEX = "https://download.pytorch.org/whl"
+AMD_INDEX = "https://stable.repo.amd.com/rocm/whl-next"
 
 
 @dataclass(frozen=True)
@@ -47,23 +49,26 @@ def conda_channel() -> Remote:
 
 def torch_index(channel: str) -> Remote:
     """`channel` is like `rocm6.3` or `nightly/cu132`."""
-    root = _variable("KILN_TORCH_INDEX") or "https://download.pytorch.org/whl"
+    root = _variable("KILN_TORCH_INDEX") or TORCH_INDEX
     return Remote("PyTorch's index", f"{root.rstrip('/')}/{channel}", "KILN_TORCH_INDEX")
 
 
 def amd_index() -> Remote:
-    url = _variable("KILN_AMD_INDEX") or "https://stable.repo.amd.com/rocm/whl-next"
+    url = _variable("KILN_AMD_INDEX") or AMD_INDEX
     return Remote("AMD's index", url.rstrip("/"), "KILN_AMD_INDEX")
 
 
-def registry(host: str) -> Remote:
+def registry(host: str, setting: str = "") -> Remote:
+    """One that a `setting` names for the user's own images is not replaced by a mirror."""
     if host == DOCKER_HUB:
-        host = _variable("KILN_REGISTRY") or "registry-1.docker.io"
+        host = (not setting and _variable("KILN_REGISTRY")) or "registry-1.docker.io"
     if "://" not in host:
         # Like Docker, expect TLS everywhere but on this machine.
         local = host.split("/")[0].rsplit(":", 1)[0] in ("localhost", "127.0.0.1", "[::1]")
         host = f"{'http' if local else 'https'}://{host}"
-    return Remote("the image registry", host.rstrip("/"), "KILN_REGISTRY or the matrix's `base:`")
+    return Remote(
+        "the image registry", host.rstrip("/"), setting or "KILN_REGISTRY or the matrix's `base:`"
+    )
 
 
 def certificates() -> str | None:

@@ -1,20 +1,23 @@
-"""Reads images from an OCI registry."""
+"""Reads from an OCI registry, and writes to one."""
 
 import hashlib
 import json
 import re
+from contextlib import nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 import requests
 
 from kernelkiln.common.errors import InputError, KilnError, PrerequisiteError
-from kernelkiln.remotes import addresses, http
+from kernelkiln.remotes import addresses, http, logins
 
+OCI_MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 _MANIFEST_TYPES = (
     "application/vnd.oci.image.index.v1+json",
-    "application/vnd.oci.image.manifest.v1+json",
+    OCI_MANIFEST,
     "application/vnd.docker.distribution.manifest.list.v2+json",
     "application/vnd.docker.distribution.manifest.v2+json",
 )
@@ -41,17 +44,18 @@ def split_reference(reference: str) -> tuple[str, str]:
 
 
 class Repository:
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, setting: str = "") -> None:
+        self.name, self._setting = name, setting or "the matrix's `base:`"
+        self._is_users = bool(setting)
         self._host, path = name.split("/", 1)
-        self.remote = addresses.registry(self._host)
+        self.remote = addresses.registry(self._host, setting)
         # A mirror's address may end in a path, under which it keeps its copy of each repository.
         address = urlsplit(self.remote.url)
         self._url = f"{address.scheme}://{address.netloc}/v2{address.path}/{path}"
         self._authorization: dict[str, str] = {}
 
     def image(self, tag: str, arch: str) -> Image:
-        digest, manifest = self._manifest(tag)
+        digest, manifest = self.manifest(tag)
         wanted = {"os": "linux", "architecture": _OCI_ARCH.get(arch, arch)}
         if "manifests" in manifest:
             fitting = [
@@ -60,7 +64,7 @@ class Repository:
                 if wanted.items() <= entry.get("platform", {}).items()
             ]
             if fitting:
-                digest, manifest = self._manifest(fitting[0])
+                digest, manifest = self.manifest(fitting[0])
         config = (
             self._get(f"blobs/{manifest['config']['digest']}") if "config" in manifest else None
         )
@@ -78,7 +82,7 @@ class Repository:
         self._get(path, method="HEAD")
         return f"{self._url}/{path}", dict(self._authorization)
 
-    def _manifest(self, tag: str) -> tuple[str, dict[str, Any]]:
+    def manifest(self, tag: str) -> tuple[str, dict[str, Any]]:
         body = self._get(f"manifests/{tag}").content
         digest = "sha256:" + hashlib.sha256(body).hexdigest()
         if tag.startswith("sha256:") and tag != digest:
@@ -91,12 +95,38 @@ class Repository:
         except ValueError:
             raise self.remote.unreachable("what answers there is not a registry") from None
 
+    def put_blob(self, sha256: str, content: Path | bytes) -> None:
+        if self._ask("HEAD", f"{self._url}/blobs/sha256:{sha256}").status_code in (200, 307):
+            return
+        started = self._needed(self._ask("POST", f"{self._url}/blobs/uploads/"), "upload")
+        place = urljoin(started.url, started.headers["Location"])
+        kind, digest = "application/octet-stream", {"digest": f"sha256:{sha256}"}
+        self._needed(self._ask("PUT", place, content, kind, params=digest), "upload")
+
+    def put_manifest(self, tag: str, content: bytes) -> None:
+        self._needed(self._ask("PUT", f"{self._url}/manifests/{tag}", content, OCI_MANIFEST), tag)
+
     def _get(self, path: str, method: str = "GET") -> requests.Response:
+        return self._needed(self._ask(method, f"{self._url}/{path}"), path.split("/")[1])
+
+    def _ask(
+        self, method: str, url: str, body: Path | bytes = b"", kind: str = "", **options: Any
+    ) -> requests.Response:
         def ask() -> requests.Response:
-            headers = {"Accept": ", ".join(_MANIFEST_TYPES), **self._authorization}
-            return client.request(
-                method, f"{self._url}/{path}", headers=headers, allow_redirects=method == "GET"
+            headers = {"Accept": ", ".join(_MANIFEST_TYPES)} | (
+                {"Content-Type": kind} if kind else {}
             )
+            if urlsplit(url).netloc == urlsplit(self._url).netloc:  # an upload may go elsewhere
+                headers |= self._authorization
+            with body.open("rb") if isinstance(body, Path) else nullcontext(body) as content:
+                return client.request(
+                    method,
+                    url,
+                    data=content or None,
+                    headers=headers,
+                    allow_redirects=method != "HEAD",
+                    **options,
+                )
 
         try:
             with http.session() as client:
@@ -106,17 +136,24 @@ class Repository:
                     answer = ask()
                 if answer.status_code not in (401, 403, 404):
                     answer.raise_for_status()
-                    return answer
+                return answer
         except requests.RequestException as error:
             raise self.remote.unreachable(http.reason(error)) from None
+
+    def _needed(self, answer: requests.Response, what: str) -> requests.Response:
+        if answer.ok:
+            return answer
+        reading = answer.request.method in ("GET", "HEAD")
+        problem = f"has no {self.name} {what}, or hides it from you"
         raise PrerequisiteError(
-            f"{self.remote.url} has no {self.name} {path.split('/')[1]}, or hides it from you "
+            f"{self.remote.url} {problem if reading else f'does not let you write {self.name}'} "
             f"(it answered {answer.status_code}).",
-            "Check the name in the matrix's `base:`; for a private image, run `docker login`.",
+            f"Check the name in {self._setting}, and log in with `docker login` or "
+            "`apptainer registry login`.",
         )
 
     def _meet(self, client: requests.Session, challenge: str) -> None:
-        login = self._login()
+        login = logins.login_for(urlsplit(self.remote.url).netloc, variables=self._is_users)
         fields = dict(re.findall(r'(\w+)="([^"]*)"', challenge))
         if challenge.lower().startswith("bearer") and "realm" in fields:
             query = {key: fields[key] for key in ("service", "scope") if key in fields}
@@ -127,15 +164,3 @@ class Repository:
         elif login:
             signed = requests.Request("GET", self._url, auth=login).prepare()
             self._authorization = {"Authorization": str(signed.headers["Authorization"])}
-
-    def _login(self) -> tuple[str, str] | None:
-        """What `docker login` stored for the host that is really asked, which may be a mirror."""
-        from docker import auth, errors
-
-        host = urlsplit(self.remote.url).netloc.removeprefix("registry-1.")
-        try:
-            found: dict[str, str] = auth.load_config().resolve_authconfig(host) or {}
-        except errors.DockerException:
-            return None
-        found = {key.lower(): value for key, value in found.items()}
-        return (found["username"], found["password"]) if found.get("password") else None

@@ -33,15 +33,16 @@ def download(
         if not sha256:
             partial.unlink(missing_ok=True)  # nothing would show that it is of the same file
         if partial.exists():
-            url = _complete(remote, address, partial, on_bytes)
+            url = complete(remote, address, partial, on_bytes)
             try:
                 return store.take(partial, sha256, url)
             except KilnError:
                 pass  # the old part may be what was damaged: start afresh
-        return store.take(partial, sha256, _complete(remote, address, partial, on_bytes))
+        return store.take(partial, sha256, complete(remote, address, partial, on_bytes))
 
 
-def _complete(remote: Remote, address: Address, partial: Path, on_bytes: OnBytes) -> str:
+def complete(remote: Remote, address: Address, partial: Path, on_bytes: OnBytes) -> str:
+    """Add what `partial` lacks, retrying for as long as that gets further. Return the address."""
     failures = furthest = 0
     while True:
         url, headers = address()

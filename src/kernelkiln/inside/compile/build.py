@@ -35,6 +35,15 @@ def main(spec: dict[str, Any]) -> None:
         run(spec["command"], env, SOURCE)
         result = wheel.finish(_checked_wheel(spec), WORK / "out", spec)
         (WORK / "result.json").write_text(json.dumps(result))
+        _trim_the_cache(env)
+
+
+def _trim_the_cache(env: dict[str, str]) -> None:
+    """By itself ccache tidies only a 256th of its files at a time."""
+    printed = subprocess.check_output(["ccache", "--print-stats"], env=env, text=True)
+    stats = dict(line.split("\t") for line in printed.splitlines())
+    if int(stats["cache_size_kibibyte"]) > int(stats.get("max_cache_size_kibibyte", 0)):
+        subprocess.run(["ccache", "--cleanup"], env=env, stdout=subprocess.DEVNULL)
 
 
 def _fresh_source() -> None:

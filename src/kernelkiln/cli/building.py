@@ -1,20 +1,20 @@
-"""One function for each command. Each returns the exit status."""
+"""The commands that build and test. Each returns the exit status."""
 
-import json
 import signal
 import subprocess
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 
 from kernelkiln.audit.wheel import audit_wheel, parse_targets
 from kernelkiln.cli import views
+from kernelkiln.cli.options import cell_of, request_of, show, subject_of
 from kernelkiln.common import console, data
 from kernelkiln.common.cache import Cache
 from kernelkiln.common.errors import InputError
 from kernelkiln.lock.locking import existing_path, lock_cell
-from kernelkiln.matrix.catalog import find_cell, load_cells
+from kernelkiln.matrix.catalog import load_cells
 from kernelkiln.matrix.cell import Cell
 from kernelkiln.pipeline import gc, shards, use_image
 from kernelkiln.pipeline.build import BuildError, build
@@ -22,21 +22,6 @@ from kernelkiln.pipeline.plan import plan
 from kernelkiln.pipeline.results import Manifest, Results
 from kernelkiln.pipeline.verify import verify
 from kernelkiln.store.store import Store
-
-
-def _show(options: Namespace, value: object, text: str) -> int:
-    print(json.dumps(value, indent=2) if options.json else text)
-    return 0
-
-
-def _cell(options: Namespace) -> Cell:
-    return find_cell(options.cell, options.matrix)
-
-
-def _subject(options: Namespace) -> Cell | Path:
-    if bool(options.cell) == bool(options.image):
-        raise InputError(f"`kiln {options.command}` takes either a cell or --image.", "Give one.")
-    return Path(options.image) if options.image else _cell(options)
 
 
 def _state(cell: Cell) -> str:
@@ -63,18 +48,18 @@ def run_list(options: Namespace) -> int:
         for cell in load_cells(options.matrix)
     ]
     lines = [(row["id"], row["state"], " ".join(row["components"])) for row in rows]
-    return _show(options, rows, views.table([("CELL", "STATE", "COMPONENTS"), *lines]))
+    return show(options, rows, views.table([("CELL", "STATE", "COMPONENTS"), *lines]))
 
 
 def run_plan(options: Namespace) -> int:
-    planned = plan(_cell(options))
-    return _show(options, planned, views.plan(planned))
+    planned = plan(cell_of(options))
+    return show(options, planned, views.plan(planned))
 
 
-def _show_lock(options: Namespace, cell: Cell, *, update: bool, verb: str) -> int:
+def _show_lock(options: Namespace, cell: Cell, verb: str, **updates: bool) -> int:
     store = Store(Cache.from_environment())
     with store.cache.in_use():
-        lock = lock_cell(store, cell, update=update, amend=True)
+        lock = lock_cell(store, cell, amend=True, **updates)
     sizes = {file.sha256: file.size for file in lock.files()}
     path = data.shown(existing_path(cell) or Path())
     facts = {
@@ -85,7 +70,7 @@ def _show_lock(options: Namespace, cell: Cell, *, update: bool, verb: str) -> in
         "bytes": sum(sizes.values()),
     }
     torch = f", torch {lock.torch}" if lock.torch else ""
-    return _show(
+    return show(
         options,
         facts,
         f"{path} {verb} {len(sizes)} files, {console.size(sum(sizes.values()))}{torch}.",
@@ -93,13 +78,15 @@ def _show_lock(options: Namespace, cell: Cell, *, update: bool, verb: str) -> in
 
 
 def run_lock(options: Namespace) -> int:
-    return _show_lock(options, _cell(options), update=options.update, verb="names")
+    return _show_lock(
+        options, cell_of(options), "names", update=options.update, update_torch=options.update_torch
+    )
 
 
 def run_fetch(options: Namespace) -> int:
-    cell = _cell(options)
+    cell = cell_of(options)
     build(cell, until="fetch")
-    return _show_lock(options, cell, update=False, verb="is in the store:")
+    return _show_lock(options, cell, "is in the store:")
 
 
 def _report(options: Namespace, subject: Cell | Path | None, work: Callable[[], Manifest]) -> int:
@@ -110,14 +97,14 @@ def _report(options: Namespace, subject: Cell | Path | None, work: Callable[[], 
     except BuildError as error:
         manifest, failure = error.manifest, error
     folder = Results(subject).folder if isinstance(subject, Cell) else None
-    _show(options, manifest, views.summary(manifest, folder))
+    show(options, manifest, views.summary(manifest, folder))
     if failure:
         console.say(f"error: {failure}")
     return failure.exit_status if failure else 0
 
 
 def run_build(options: Namespace) -> int:
-    cell = _cell(options)
+    cell = cell_of(options)
     settings = {
         name: getattr(options, name) for name in ("engine", "offline", "until", "jobs", "trial")
     }
@@ -126,28 +113,27 @@ def run_build(options: Namespace) -> int:
 
 def run_shard(options: Namespace) -> int:
     settings = {name: getattr(options, name) for name in ("engine", "offline", "jobs")}
-    costs = shards.run_shard(_cell(options), options.index, options.count, **settings)
-    return _show(options, costs, views.cache_use(list(costs.values())))
+    costs = shards.run_shard(cell_of(options), options.index, options.count, **settings)
+    return show(options, costs, views.cache_use(list(costs.values())))
 
 
 def run_submit(options: Namespace) -> int:
-    given = vars(options) | {"sbatch_options": options.words}
-    request = shards.Request(**{field.name: given[field.name] for field in fields(shards.Request)})
-    result = shards.submit(_cell(options), options.matrix, request)
-    return _show(options, result, views.submission(result))
+    request = request_of(shards.Request, options, sbatch_options=options.words)
+    result = shards.submit(cell_of(options), options.matrix, request)
+    return show(options, result, views.submission(result))
 
 
 def run_audit(options: Namespace) -> int:
     report = audit_wheel(options.wheel, parse_targets(options.target), options.torch)
-    _show(options, report, views.audit(report))
+    show(options, report, views.audit(report))
     return 0 if report["ok"] else 1
 
 
 def run_verify(options: Namespace) -> int:
     result = verify(
-        _cell(options), engine=options.engine, offline=options.offline, jobs=options.jobs
+        cell_of(options), engine=options.engine, offline=options.offline, jobs=options.jobs
     )
-    _show(options, result, views.verification(result))
+    show(options, result, views.verification(result))
     return 0 if result["identical"] else 1
 
 
@@ -159,7 +145,7 @@ def run_smoke(options: Namespace) -> int:
                 "--python goes with --here.",
             )
         return _report(options, None, lambda: use_image.smoke_here(options.python))
-    subject = _subject(options)
+    subject = subject_of(options)
     return _report(options, subject, lambda: use_image.smoke(subject, engine=options.engine))
 
 
@@ -168,7 +154,7 @@ def run_exec(options: Namespace) -> int:
         raise InputError(
             "`kiln exec` needs a command after `--`.", "Like: kiln exec quickstart -- python -V"
         )
-    subject = _subject(options)
+    subject = subject_of(options)
     with Cache.from_environment().in_use():
         command, env = use_image.command_in(subject, options.words)
         child = subprocess.Popen(command, env=env)
@@ -185,7 +171,7 @@ def run_doctor(options: Namespace) -> int:
     findings = examine(offline=options.offline)
     ok = all(finding.status != "problem" for finding in findings)
     text = views.table([(f.status, f.check, f.detail) for f in findings])
-    _show(options, {"ok": ok, "checks": [asdict(finding) for finding in findings]}, text)
+    show(options, {"ok": ok, "checks": [asdict(finding) for finding in findings]}, text)
     return 0 if ok else 2
 
 
@@ -199,4 +185,4 @@ def run_gc(options: Namespace) -> int:
     )
     rows = views.table([(f"  {kind}", console.size(size)) for kind, size in sizes.items()])
     value = {"dry_run": options.dry_run, "bytes": sum(sizes.values()), "kinds": sizes}
-    return _show(options, value, f"{total} from {cache.root}\n{rows}".strip())
+    return show(options, value, f"{total} from {cache.root}\n{rows}".strip())

@@ -1,0 +1,87 @@
+"""Decides what a CI run builds: it locks the cells, and drops those that are published."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from packaging.version import Version
+
+from kernelkiln.common import console
+from kernelkiln.common.cache import Cache
+from kernelkiln.common.errors import InputError, KilnError
+from kernelkiln.common.resources import Resources
+from kernelkiln.lock.locking import existing_path, lock_cell, own_path
+from kernelkiln.lock.model import Lock
+from kernelkiln.matrix.cell import Cell, host_arch
+from kernelkiln.pipeline.results import build_key
+from kernelkiln.pipeline.shards import shard_count
+from kernelkiln.publish.catalog import Build, read_catalog
+from kernelkiln.store.store import Store
+
+# GitHub's limits, and its standard runner. A self-hosted one is taken to be no smaller.
+MOST_JOBS, JOB_MINUTES, RUNNER = 256, 330, Resources(4, 15)
+
+
+def selected_ids(listing: str) -> list[str]:
+    """The cells of the `build` sessions in what `nox --list --json` printed."""
+    try:
+        ids = [each["call_spec"]["cell"] for each in json.loads(listing) if each["name"] == "build"]
+    except (ValueError, KeyError, TypeError):
+        ids = []
+    if not ids:
+        raise InputError(
+            "Standard input lists no `build` session.",
+            "Pipe in the output of: ./nox --list --json -k 'build and nightly'",
+        )
+    return ids
+
+
+def plan_run(cells: Sequence[Cell], wheelhouse: Path, runners: dict[str, str]) -> dict[str, Any]:
+    store, builds = Store(Cache.from_environment()), read_catalog(wheelhouse).builds
+    plan: dict[str, Any] = {name: [] for name in ("builds", "shards", "skipped", "later", "failed")}
+    for cell in cells:
+        own = [build for build in builds if build.place[:2] == (cell.slug, host_arch())]
+        try:
+            with store.cache.in_use():
+                lock = _lock(store, cell, own, wheelhouse)
+        except KilnError as error:
+            console.warn(f"{cell.id} cannot be locked: {error}")
+            plan["failed"].append(cell.id)
+            continue
+        count = _shards_needed(cell, lock)
+        job = {"id": cell.id, "slug": cell.slug, "runner": runners[cell.vendor], "count": count}
+        # All torch and Python versions of one toolkit and target share a compile cache.
+        job["objects"] = f"{cell.vendor}{cell.toolkit.version}-{'.'.join(cell.targets)}"
+        if build_key(cell, lock) in [build.build_key for build in own]:
+            plan["skipped"].append(cell.id)
+        elif max(len(plan["builds"]) + 1, len(plan["shards"]) + count) > MOST_JOBS:
+            console.warn(
+                f"{cell.id} is left for the next run: a matrix has {MOST_JOBS} jobs at most."
+            )
+            plan["later"].append(cell.id)
+        else:
+            plan["builds"].append(job)
+            plan["shards"] += [job | {"index": index} for index in range(count)]
+    return plan
+
+
+def _lock(store: Store, cell: Cell, published: list[Build], wheelhouse: Path) -> Lock:
+    """A cell with no committed lock starts from its published one, so that it stays the same."""
+    if published and not existing_path(cell):
+        newest = max(published, key=lambda build: Version(build.torch or "0"))
+        own_path(cell).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(wheelhouse / newest.records_folder / "lock.json", own_path(cell))
+    return lock_cell(store, cell, amend=True, update_torch=cell.torch == "nightly")
+
+
+def _shards_needed(cell: Cell, lock: Lock) -> int:
+    """0 if one job can do it all."""
+    seconds = 0.0
+    for component in cell.components:
+        rule = component.summed(component.facts(cell.facts(lock.torch)), "")
+        work = float(rule.cpu_minutes) * 60 * len(cell.targets)
+        seconds += work / RUNNER.jobs(rule.job_memory_gb or 1)
+    count = shard_count(seconds, JOB_MINUTES)
+    return count if count > 1 else 0

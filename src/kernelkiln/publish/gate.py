@@ -1,0 +1,99 @@
+"""Reads a cell's results from dist/, and decides whether they may be published."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kernelkiln.common import data
+from kernelkiln.common.errors import InputError, KilnError
+from kernelkiln.common.files import sha256_of
+from kernelkiln.lock.model import Lock, read_lock
+from kernelkiln.pipeline.results import LOCK, read_manifest
+
+PUSHED = "pushed.json"  # where the image went, for a later publish that no longer has it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    folder: Path
+    manifest: dict[str, Any]
+    lock: Lock
+
+    @property
+    def slug(self) -> str:
+        return safe_name(self.folder.name)
+
+    def checked(self, path: Path, sha256: str) -> Path:
+        if not path.is_file() or sha256_of(path) != sha256:
+            raise KilnError(
+                f"{data.shown(path)} is missing, or is not the file that was tested.",
+                "`kiln build` restores it.",
+            )
+        return path
+
+    def wheels(self) -> list[tuple[Path, str]]:
+        """Each with its hash."""
+        records = self.manifest["wheels"]
+        return [(self.folder / "wheels" / Path(w["file"]).name, w["sha256"]) for w in records]
+
+    def pushed(self) -> dict[str, Any] | None:
+        try:
+            record = json.loads((self.folder / PUSHED).read_bytes())
+            return record["image"] if record["image"]["sha256"] == self.image_sha256 else None
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+    @property
+    def image_sha256(self) -> str:
+        return str(self.manifest["image"]["sha256"])
+
+
+def safe_name(text: str) -> str:
+    """Something that is a folder's name, a registry's tag and a release's tag all at once."""
+    return re.sub(r"[^A-Za-z0-9_.-]|^[.-]", "_", text)
+
+
+def admit(folder: Path, *, require_gpu: bool = False) -> Candidate:
+    manifest, shown = read_manifest(folder / "manifest.json"), data.shown(folder)
+    if manifest is None:
+        raise InputError(f"{shown} has no manifest that can be read.", "Run `kiln build` first.")
+    try:
+        _check_evidence(manifest, require_gpu)
+        lock = folder / LOCK
+        if not lock.is_file() or _sha256(lock) != manifest["lock_sha256"]:
+            raise KilnError(f"{shown} lacks the lock that it was built from.", "Run `kiln build`.")
+        candidate = Candidate(folder=folder, manifest=manifest, lock=read_lock(lock))
+        for path, sha256 in candidate.wheels():
+            candidate.checked(path, sha256)
+        for key in ("build_key", "cell", "id", "image"):
+            if not manifest[key]:
+                raise KeyError(key)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"{shown}/manifest.json is incomplete ({error}).", "`kiln build` writes it anew."
+        ) from None
+    return candidate
+
+
+def _sha256(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def _check_evidence(manifest: dict[str, Any], require_gpu: bool) -> None:
+    statuses = {level: result["status"] for level, result in manifest["evidence"].items()}
+    needed = ["audit", "load", *["cpu"] * bool(manifest["torch"]), *["gpu"] * require_gpu]
+    reasons = [f"{name} did not compile" for name in manifest["failed"]]
+    reasons += [f"`{level}` failed" for level, status in statuses.items() if status == "failed"]
+    reasons += [
+        f"`{level}` has not run"
+        for level in needed
+        if statuses.get(level) not in ("passed", "failed")
+    ]
+    if reasons:
+        raise KilnError(
+            f"{manifest['id']} is refused: {', '.join(reasons)}.",
+            "`kiln build` runs the levels; `gpu` needs `kiln smoke` on a host with a GPU.",
+        )

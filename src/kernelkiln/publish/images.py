@@ -1,0 +1,100 @@
+"""Moves SIF images to and from a registry, in the form that Apptainer's oras:// uses."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from kernelkiln.common import console, data
+from kernelkiln.common.cache import exclusive
+from kernelkiln.common.errors import DiskFullError, InputError, KilnError
+from kernelkiln.common.files import free_space, key_of, sha256_of, write_json
+from kernelkiln.image.image import SIF
+from kernelkiln.publish.gate import PUSHED, Candidate
+from kernelkiln.remotes.registry import OCI_MANIFEST, Repository, split_reference
+from kernelkiln.store.download import complete
+
+_LAYER = "application/vnd.sylabs.sif.layer.v1.sif"
+_CONFIG = "application/vnd.sylabs.sif.config.v1+json"
+_PART = r"[a-z0-9]+(?:[._-]+[a-z0-9]+)*"
+_REFERENCE = re.compile(rf"[a-z0-9.-]+(:\d+)?(/{_PART})+")
+
+
+def repository(reference: str) -> Repository:
+    """In lower case, since GitHub's owners need not be, and registries' names must."""
+    name = reference.strip().removeprefix("oras://").rstrip("/").lower()
+    if not _REFERENCE.fullmatch(name):
+        raise InputError(
+            "--registry: this is not a repository's name.",
+            "Write it like ghcr.io/owner/images, with no tag and no login.",
+        )
+    return Repository(split_reference(name)[0], setting="--registry")
+
+
+def moving_tag(slug: str, arch: str) -> str:
+    tag = slug if arch == "x86_64" else f"{slug}-{arch}"
+    return tag if len(tag) <= 108 else f"{tag[:99]}-{key_of(tag)[:8]}"  # a tag has 128 at most
+
+
+def push(candidate: Candidate, target: Repository) -> dict[str, str]:
+    sha256, config = candidate.image_sha256, b"{}"
+    sif = candidate.checked(candidate.folder / SIF, sha256)
+    tag = moving_tag(candidate.slug, candidate.manifest["cell"]["arch"])
+    record = {"repository": target.name, "tag": tag, "fixed_tag": f"{tag}-sha256.{sha256[:12]}"}
+    layer: dict[str, Any] = {"mediaType": _LAYER, "digest": f"sha256:{sha256}"}
+    layer |= {"size": sif.stat().st_size, "annotations": {"org.opencontainers.image.title": SIF}}
+    digest = hashlib.sha256(config).hexdigest()
+    manifest = {
+        "schemaVersion": 2,
+        "mediaType": OCI_MANIFEST,
+        "config": {"mediaType": _CONFIG, "digest": f"sha256:{digest}", "size": len(config)},
+        "layers": [layer],
+    }
+    with console.step(f"push: oras://{target.name}:{tag}"):
+        target.put_blob(digest, config)
+        target.put_blob(sha256, sif)
+        for name in (record["fixed_tag"], tag):
+            target.put_manifest(name, json.dumps(manifest).encode())
+    write_json(candidate.folder / PUSHED, {"format": 1, "image": record | {"sha256": sha256}})
+    return record
+
+
+def pull(source: Repository, tag: str, output: Path) -> dict[str, Any]:
+    """The download lies beside the output, so it needs no cache and the last step is a rename."""
+    layers = source.manifest(tag)[1].get("layers", [])
+    layer: dict[str, Any] = next((each for each in layers if each.get("mediaType") == _LAYER), {})
+    sha256, size = str(layer.get("digest")).removeprefix("sha256:"), layer.get("size", 0)
+    if not re.fullmatch("[0-9a-f]{64}", sha256):
+        raise InputError(f"{source.name}:{tag} is not a SIF image.", "Check --registry and --tag.")
+    if "-sha256." in tag and not sha256.startswith(tag.rpartition(".")[2]):
+        raise KilnError(f"{source.name}:{tag} has been moved to another image, {sha256[:12]}.")
+    guard = output.with_name(f".{output.name}.lock")
+    with exclusive(guard, data.shown(output)):
+        if not (output.is_file() and output.stat().st_size == size and sha256_of(output) == sha256):
+            _download(source, sha256, size, output)
+    return {"image": str(output), "reference": f"oras://{source.name}:{tag}", "sha256": sha256}
+
+
+def _download(source: Repository, sha256: str, size: int, output: Path) -> None:
+    partial = output.with_name(f".{output.name}.{sha256[:12]}.partial")
+    for other in output.parent.iterdir():
+        if other != partial and re.fullmatch(
+            rf"\.{re.escape(output.name)}\.\w+\.partial", other.name
+        ):
+            other.unlink()
+    if free_space(output) < size - (partial.stat().st_size if partial.exists() else 0):
+        raise DiskFullError(output.parent)
+    with console.step(f"pull: {console.size(size)}") as report:
+        for _ in range(2):
+            address = lambda: source.blob(sha256)  # noqa: E731
+            complete(source.remote, address, partial, lambda count: report(console.size(count)))
+            if (received := sha256_of(partial)) == sha256:
+                partial.chmod(partial.stat().st_mode | partial.stat().st_mode >> 2 & 0o111)
+                partial.replace(output)
+                return
+            partial.unlink()
+        raise KilnError(
+            f"Wrong hash, twice, from {source.name}:\n  expected {sha256}\n  received {received}",
+            "The download was discarded. The registry's copy, or a proxy, is damaged.",
+        )

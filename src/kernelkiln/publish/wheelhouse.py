@@ -1,0 +1,217 @@
+"""Adds cells to a wheelhouse. Files come first and pages last, so a reader never meets a gap."""
+
+import email
+import hashlib
+import os
+import stat
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from packaging.version import Version
+
+from kernelkiln.common import console, data
+from kernelkiln.common.cache import exclusive
+from kernelkiln.common.errors import InputError
+from kernelkiln.common.files import key_of, remove, sha256_of
+from kernelkiln.lock.torch import FROM_THE_CHANNEL
+from kernelkiln.matrix.cell import DEFAULTS, slug_of
+from kernelkiln.publish import pages
+from kernelkiln.publish.catalog import NAME, Build, Catalog, File, Level, Pushed, read_catalog
+from kernelkiln.publish.gate import Candidate, safe_name
+from kernelkiln.publish.shelves import LARGEST_ASSET, Releases, put_file
+from kernelkiln.remotes import addresses
+from kernelkiln.store.artifact import Artifact
+from kernelkiln.store.fetch import fetch
+from kernelkiln.store.store import Store
+
+_SMALL = 1_000_000  # GitHub Pages holds 1 GB in all
+
+
+def index_of(candidate: Candidate) -> str:
+    """Python versions and CPU architectures share an index, since wheel tags tell them apart."""
+    torch = candidate.manifest["torch"]
+    keys = {"torch": Version(torch).public if torch else "none", "python": DEFAULTS["python"]}
+    return safe_name(slug_of(candidate.manifest["cell"] | keys))
+
+
+class Wheelhouse:
+    def __init__(self, folder: Path, store: Store, releases: Releases | None) -> None:
+        self._folder, self._store, self._releases = folder, store, releases
+        before = read_catalog(folder)
+        self.url, self._files = before.url, list(before.files)
+        self._builds = {build.place: build for build in before.builds}
+
+    def add(self, candidate: Candidate, with_torch: bool | None) -> Build:
+        manifest, index = candidate.manifest, index_of(candidate)
+        cell = manifest["cell"]
+        old = self._builds.get((candidate.slug, cell["arch"], index))
+        hashes = [sha256 for _, sha256 in candidate.wheels()]
+        if old and hashes == [self._named(index, name).sha256 for name in old.wheels]:
+            wheels = old.wheels
+        else:
+            wheels = tuple(self._put(index, p.name, p, sha) for p, sha in candidate.wheels())
+        foreign = [f for f in candidate.lock.files("image-python") if _comes_with_torch(f)]
+        if with_torch is None:
+            with_torch = cell["torch"].startswith("nightly") or bool(old and old.with_torch)
+        included = self._put_torch(index, foreign) if with_torch else {}
+        pushed = candidate.pushed()
+        kept = old.image if old and old.image else None
+        sboms = sorted(candidate.folder.glob("sboms/*.cdx.json"))
+        build = Build(
+            id=manifest["id"],
+            slug=candidate.slug,
+            cell=cell,
+            index=index,
+            torch=manifest["torch"] or "",
+            build_key=manifest["build_key"],
+            records=self._put_records(candidate, index, sboms),
+            sboms=tuple(path.name for path in sboms),
+            wheels=wheels,
+            with_torch=tuple(included.values()),
+            torch_indexes=_public_indexes([f for f in foreign if f.file not in included]),
+            trimmed=tuple(wheel["name"] for wheel in manifest["wheels"] if wheel["trimmed"]),
+            evidence={
+                level: Level(status=result["status"], reason=result.get("reason", ""))
+                for level, result in manifest["evidence"].items()
+            },
+            image_size=manifest["image"]["size"],
+            image=Pushed.model_validate(pushed)
+            if pushed
+            else (kept if kept and kept.sha256 == candidate.image_sha256 else None),
+        )
+        self._builds[build.place] = build
+        return build
+
+    def _named(self, index: str, name: str) -> File:
+        return next(file for file in self._files if (file.index, file.name) == (index, name))
+
+    def _put_torch(self, index: str, files: list[Artifact]) -> dict[str, str]:
+        large = [f for f in files if self._releases and f.size > LARGEST_ASSET]
+        for file in large:
+            console.warn(f"{file.file} is left out: GitHub takes no asset over 2 GiB.")
+        files = [file for file in files if file.is_wheel and file not in large]
+        fetch(self._store, files)
+        return {f.file: self._put(index, f.file, self._store.verified(f), f.sha256) for f in files}
+
+    def _put(self, index: str, built_as: str, source: Path, sha256: str) -> str:
+        """Return its published name, which has a build tag if other bytes came before it."""
+        rivals = [
+            file
+            for file in self._files
+            if file.index == index and pages.kin(file.built_as) == pages.kin(built_as)
+        ]
+        newest = max(rivals, key=lambda file: file.revision, default=None)
+        if newest and newest.sha256 == sha256 and not newest.pruned:
+            return newest.name
+        revision, parts = newest.revision + 1 if newest else 0, built_as.split("-")
+        name = "-".join([*parts[:2], str(revision), *parts[-3:]]) if revision else built_as
+        same = (f for f in self._files if (f.name, f.sha256, f.pruned) == (name, sha256, False))
+        known = next(same, None) or self._shelve(index, name, source, sha256)
+        changes = {"index": index, "built_as": built_as, "revision": revision}
+        self._files.append(known.model_copy(update=changes))
+        return name
+
+    def _shelve(self, index: str, name: str, source: Path, sha256: str) -> File:
+        with zipfile.ZipFile(source) as wheel:
+            members = (m for m in wheel.namelist() if m.partition(".dist-info/")[2] == "METADATA")
+            metadata = wheel.read(min(members, key=lambda member: member.count("/")))
+        away = self._releases if source.stat().st_size > _SMALL else None
+        file = File(
+            index=index,
+            name=name,
+            built_as=name,
+            sha256=sha256,
+            size=source.stat().st_size,
+            metadata_sha256=hashlib.sha256(metadata).hexdigest(),
+            requires_python=email.message_from_bytes(metadata).get("Requires-Python", ""),
+            home=index,
+            host=away.host if away else "",
+        )
+        with tempfile.NamedTemporaryFile() as beside:
+            Path(beside.name).write_bytes(metadata)
+            for path, title in ((source, name), (Path(beside.name), f"{name}.metadata")):
+                if away:
+                    away.put(index, title, path)
+                else:
+                    put_file(path, self._folder / "files" / index / title)
+        return file
+
+    def _put_records(self, candidate: Candidate, index: str, sboms: list[Path]) -> str:
+        paths = [candidate.folder / "manifest.json", candidate.folder / "lock.json", *sboms]
+        name = f"{candidate.slug}-{key_of([sha256_of(path) for path in paths])[:12]}"
+        for path in paths:
+            put_file(path.read_bytes(), self._folder / "records" / index / name / path.name)
+        return name
+
+    def prune(self, keep: int) -> list[Build]:
+        """Leave each cell that follows the nightlies its newest builds."""
+        seen: dict[tuple[str, str], int] = {}
+        moving = [build for build in self._builds.values() if build.cell["torch"] == "nightly"]
+        gone = []
+        for build in sorted(moving, key=lambda build: Version(build.torch), reverse=True):
+            seen[build.place[:2]] = seen.get(build.place[:2], 0) + 1
+            if seen[build.place[:2]] > keep:
+                gone.append(self._builds.pop(build.place))
+        used = {build.index for build in self._builds.values()}
+        self._files = [
+            file if file.index in used else file.model_copy(update={"pruned": True})
+            for file in self._files
+        ]
+        return gone
+
+    def commit(self, *, sweep: bool) -> bool:
+        """Return whether anything changed."""
+        builds = tuple(build for _, build in sorted(self._builds.items()))
+        catalog = Catalog(format=1, url=self.url, builds=builds, files=tuple(self._files))
+        texts = {NAME: catalog.text(), **pages.render(catalog, self._folder)}
+        changed = [put_file(text.encode(), self._folder / name) for name, text in texts.items()]
+        if sweep:
+            self._sweep()
+        return any(changed)
+
+    def _sweep(self) -> None:
+        """Remove what was pruned, now or by a run that was killed."""
+        live = {(file.home, file.name) for file in self._files if not file.pruned}
+        used = {file.index for file in self._files if not file.pruned}
+        pruned = [file for file in self._files if file.pruned]
+        for index in {file.index for file in pruned} - used:
+            for kind in ("simple", "records"):
+                remove(self._folder / kind / index)
+        for file in (file for file in pruned if (file.home, file.name) not in live):
+            for name in (file.name, f"{file.name}.metadata"):
+                remove(self._folder / "files" / file.home / name)
+            if self._releases and file.host == self._releases.host:
+                self._releases.remove(file.home, file.name)
+
+
+def _comes_with_torch(file: Artifact) -> bool:
+    return file.role in ("torch", "amd") or bool(FROM_THE_CHANNEL.fullmatch(file.name))
+
+
+def _public_indexes(files: list[Artifact]) -> tuple[str, ...]:
+    """Not the publisher's own mirrors, which a reader may not reach and should not learn of."""
+    found = [f"{addresses.TORCH_INDEX}/{file.at}" for file in files if file.role == "torch"]
+    found += [addresses.AMD_INDEX for file in files if file.role == "amd"]
+    return tuple(dict.fromkeys(found))
+
+
+@contextmanager
+def open_wheelhouse(folder: Path, store: Store, releases: Releases | None) -> Iterator[Wheelhouse]:
+    folder.mkdir(parents=True, exist_ok=True)
+    if (folder / "index.html").exists() and not (folder / NAME).exists():
+        raise InputError(
+            f"{data.shown(folder)} has an index.html, but is not a wheelhouse.",
+            "Give --wheelhouse a folder of its own.",
+        )
+    # Whoever may read or write the folder may do so to all that is in it.
+    before = os.umask(0o777 & ~stat.S_IMODE(folder.stat().st_mode))
+    try:
+        with exclusive(folder / ".lock", data.shown(folder)):
+            for leftover in folder.rglob(".*.partial"):
+                remove(leftover)
+            yield Wheelhouse(folder, store, releases)
+    finally:
+        os.umask(before)

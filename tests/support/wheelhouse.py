@@ -1,0 +1,100 @@
+"""Made-up results to publish, and a reader's view of a wheelhouse."""
+
+import hashlib
+import html
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import unquote, urldefrag, urljoin, urlsplit
+
+from uv import find_uv_bin
+
+from kernelkiln.lock.model import Lock
+from kernelkiln.matrix.cell import DEFAULTS, format_id, slug_of
+from support.index import wheel
+
+
+def sha256(content):
+    return hashlib.sha256(content).hexdigest()
+
+
+def made_up_cell(text="", *, locked=None, files=(), tag="py3-none-any", statuses=None, **keys):
+    """Write a cell's folder in dist/, with a wheel that holds the text."""
+    keys = {"rocm": "6.3", "target": "gfx90a"} | DEFAULTS | keys
+    locked = locked or (None if keys["torch"] == "none" else "2.9.1+rocm6.3")
+    folder = Path("dist", slug_of(keys))
+    label = f"torch{(locked or '').partition('+')[0]}.{keys['target']}".replace("torch.", "")
+    name, content = wheel("ops", f"1.0+{label}", files={"ops.py": f"text = {text!r}"}, tag=tag)
+    parts = {"image-python": {"asked": {}, "files": list(files)}}
+    lock = Lock(format=1, cell=format_id(keys), arch="x86_64", parts=parts).text().encode()
+    for path, data in {
+        f"wheels/{name}": content,
+        "lock.json": lock,
+        "sboms/a.cdx.json": b"{}",
+    }.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(data)
+    levels = (
+        dict.fromkeys(("audit", "load", "cpu"), "passed") | {"gpu": "not-run"} | (statuses or {})
+    )
+    manifest = {
+        "format": 1,
+        "id": format_id(keys),
+        "cell": keys | {"arch": "x86_64"},
+        "torch": locked,
+        "lock_sha256": sha256(lock),
+        "build_key": sha256(content)[:24],
+        "wheels": [{"file": name, "name": "ops", "sha256": sha256(content), "trimmed": {}}],
+        "failed": {},
+        "image": {"sha256": sha256(b"no image"), "size": 8},
+        "evidence": {level: {"status": status} for level, status in levels.items()},
+    }
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    return folder
+
+
+def links(page):
+    found = re.findall(r'href="([^"]*)"', page.read_text())
+    return [urljoin(page.resolve().as_uri(), html.unescape(link)) for link in found]
+
+
+def reachable(folder):
+    """Follow every link of every page, and check every hash. Return the wheels by their paths."""
+    wheels = {}
+    for url, fragment in (urldefrag(u) for page in folder.rglob("index.html") for u in links(page)):
+        if url.startswith("file:"):
+            path = Path(unquote(urlsplit(url).path))
+            assert (path / "index.html" if url.endswith("/") else path).is_file(), url
+            if fragment:
+                assert fragment == f"sha256={sha256(path.read_bytes())}"
+                assert Path(f"{path}.metadata").is_file()
+                wheels[str(path.relative_to(folder.resolve()))] = fragment
+    return wheels
+
+
+def commands_on(page, tool):
+    found = re.findall(rf'<code data-tool="{tool}">(.*?)</code>', page.read_text())
+    return [html.unescape(command) for command in found]
+
+
+def new_environment(folder, python=sys.executable):
+    """Return a function that runs a shell command in a new virtual environment."""
+    uv, env = find_uv_bin(), {**os.environ, "UV_CACHE_DIR": f"{folder}-uv", "PIP_NO_CACHE_DIR": "1"}
+    subprocess.run([python, "-m", "venv", "--without-pip", folder], check=True)
+    (folder / "bin/uv").symlink_to(uv)
+    pip = f'#!/bin/sh\nexec {sys.executable} -m pip --python {folder}/bin/python "$@"\n'
+    (folder / "bin/pip").write_text(pip)
+    (folder / "bin/pip").chmod(0o755)
+    env |= {"PATH": f"{folder}/bin:{env['PATH']}", "VIRTUAL_ENV": str(folder), "PYTHONPATH": ""}
+
+    def run(command, status=0):
+        done = subprocess.run(
+            command, shell=True, env=env, cwd=folder, capture_output=True, text=True
+        )
+        assert bool(done.returncode) == bool(status), done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    return run
