@@ -4,12 +4,13 @@ import shutil
 import pytest
 import yaml
 from support.needs import lacking
-from support.project import FIXTURES, Project
+from support.project import FIXTURES, REPOSITORY, Project
 from support.registry import push, running_registry
 from support.rocm_base import base_layer
 from support.slurm import running_slurm
 from support.vendor_tools import VendorTools
 
+from kernelkiln.common.cache import Cache
 from kernelkiln.common.errors import KilnError
 from kernelkiln.common.files import remove
 from kernelkiln.engines import docker
@@ -56,6 +57,15 @@ def built_tiny(tmp_path_factory, indexes, apptainer):
     project.first_run = project.kiln("build", "tiny", "--engine", "apptainer")
     yield project
     remove(folder)
+
+
+@pytest.fixture(scope="session")
+def quickstart(indexes, apptainer):
+    """In the checkout's dist/ and the user's own cache."""
+    project = Project(REPOSITORY, Cache.from_environment().root)
+    project.manifest = project.json("build", "quickstart", "--engine", "apptainer")
+    project.dist = REPOSITORY / project.json("plan", "quickstart")["results"]
+    return project
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 from support.agreement import assert_tools_agree
-from support.project import REPOSITORY, Project
+from support.project import REPOSITORY
 from support.server import serving_folder
 from support.wheelhouse import commands_on, new_environment
 
@@ -23,14 +23,6 @@ pytestmark = pytest.mark.real_torch
 SITE = "opt/env/lib/python3.12/site-packages"
 OPS = f"{SITE}/deepspeed/ops/adam"
 MODES = ["ddp", "fsdp", "zero1", "zero2", "zero3"]
-
-
-@pytest.fixture(scope="module")
-def quickstart(indexes, apptainer):
-    project = Project(REPOSITORY, Cache.from_environment().root)
-    project.manifest = project.json("build", "quickstart", "--engine", "apptainer")
-    project.dist = REPOSITORY / project.json("plan", "quickstart")["results"]
-    return project
 
 
 def test_two_ranks_trained_in_every_mode_with_the_wheels_cpu_adam(quickstart):

@@ -21,6 +21,7 @@ class Project:
         self.folder.mkdir(parents=True, exist_ok=True)
         self.env = {"KILN_CACHE": str(cache), "HOST_SECRET": "hunter2"}
         self.before_start = lambda: None
+        self.launcher = []
 
     def copy(self, folder, cache=None):
         shutil.copytree(self.folder, folder, ignore=shutil.ignore_patterns("dist"))
@@ -44,7 +45,7 @@ class Project:
 
     def start(self, *arguments, **env):
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", "kernelkiln", *map(str, arguments)],
+            [*self.launcher, sys.executable, "-P", "-m", "kernelkiln", *map(str, arguments)],
             cwd=self.folder,
             env={**os.environ, **self.env, **env},
             stdin=subprocess.DEVNULL,

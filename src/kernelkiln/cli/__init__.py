@@ -12,6 +12,7 @@ from kernelkiln.common import console
 from kernelkiln.common.errors import DiskFullError, KilnError, PrerequisiteError, means_full_disk
 
 _MODULES = dict.fromkeys(("publish", "pull", "pending"), "publishing")
+_MODULES |= dict.fromkeys(("job", "fit", "explain"), "running")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,7 +1,5 @@
 """The commands that build and test. Each returns the exit status."""
 
-import signal
-import subprocess
 from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import asdict
@@ -10,7 +8,7 @@ from pathlib import Path
 from kernelkiln.audit.wheel import audit_wheel, parse_targets
 from kernelkiln.cli import views
 from kernelkiln.cli.options import cell_of, request_of, show, subject_of
-from kernelkiln.common import console, data
+from kernelkiln.common import console, data, process
 from kernelkiln.common.cache import Cache
 from kernelkiln.common.errors import InputError
 from kernelkiln.lock.locking import existing_path, lock_cell
@@ -156,13 +154,7 @@ def run_exec(options: Namespace) -> int:
         )
     subject = subject_of(options)
     with Cache.from_environment().in_use():
-        command, env = use_image.command_in(subject, options.words)
-        child = subprocess.Popen(command, env=env)
-        # The terminal sends Ctrl-C to the command too, which may well carry on.
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        signal.signal(signal.SIGTERM, lambda number, _: child.send_signal(number))
-        status = child.wait()
-    return status if status >= 0 else 128 - status
+        return process.run_for_a_person(*use_image.command_in(subject, options.words))
 
 
 def run_doctor(options: Namespace) -> int:

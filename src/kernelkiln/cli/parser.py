@@ -7,6 +7,7 @@ from pathlib import Path
 from kernelkiln.pipeline.stages import STAGES
 
 _CELL = "an id such as 'rocm=6.3, target=gfx90a', or quickstart"
+_SITE = "frontier, lumi, amd-hpcfund, slurm, local, or a profile's path"
 
 
 def _positive(text: str) -> int:
@@ -118,6 +119,37 @@ def make_parser() -> argparse.ArgumentParser:
     pending.add_argument("--wheelhouse", type=Path, metavar="DIR", required=True)
     pending.add_argument("--cuda-runner", default="ubuntu-24.04", metavar="LABEL")
     pending.add_argument("--rocm-runner", default="kiln-rocm", metavar="LABEL")
+    job = command("job", "print a script that runs one rank for each GPU in an image", "*")
+    job.usage = "kiln job --site SITE [CELL | --image SIF] [OPTION...] (--fabric | -- COMMAND...)"
+    job.add_argument("--site", required=True, help=_SITE)
+    job.add_argument("--nodes", type=_positive, default=1, metavar="N")
+    job.add_argument("--gpus-per-node", type=_positive, metavar="G", help="default: all")
+    job.add_argument("--account")
+    job.add_argument("--partition")
+    job.add_argument("--time", help="like 90m or 02:00:00; default: 1h")
+    for name, kind, what, text in (
+        ("--sbatch", str, "OPTION", "one more option, like --sbatch=--qos=debug"),
+        ("--bind", str, "SRC[:DST]", "a folder to show in the container, beside the working one"),
+        ("--code", Path, "DIR", "a folder to bind and put on PYTHONPATH"),
+    ):
+        job.add_argument(name, type=kind, metavar=what, help=text, action="append", default=[])
+    job.add_argument("--all-gpus", action="store_true", help="let each rank see its node's GPUs")
+    job.add_argument("--stage-image", action="store_true", help="copy the image to each node first")
+    job.add_argument("--fabric", action="store_true", help="run the network test as the command")
+    job.add_argument("--submit", action="store_true", help="queue it, or run it in your allocation")
+    job.add_argument("--wait", action="store_true", help="with --submit: until the job has ended")
+    fit = command("fit", "say which ZeRO settings fit a model on some nodes")
+    fit.add_argument("--params", metavar="P", help="a count, like 6B or 2851e6")
+    fit.add_argument("--config", type=Path, metavar="JSON", help="a Hugging Face config.json")
+    fit.add_argument("--largest-layer", metavar="L", help="default: estimated")
+    fit.add_argument("--nodes", type=_positive, default=1, metavar="N")
+    fit.add_argument("--gpus-per-node", type=_positive, metavar="G")
+    fit.add_argument("--gpu-memory", metavar="SIZE", help="like 64GiB")
+    fit.add_argument("--host-memory", metavar="SIZE", help="of each node")
+    fit.add_argument("--site", help=f"take the nodes from its profile: {_SITE}")
+    fit.add_argument("--partition")
+    fit.add_argument("--model-parallel", type=_positive, default=1, metavar="M")
+    fit.add_argument("--deepspeed-config", type=Path, metavar="JSON", help="add its buffers")
     doctor = command("doctor", "check this host")
     doctor.add_argument("--offline", action="store_true", help="leave out the network checks")
     gc = command("gc", "free the cache of all that takes only minutes to make again")
@@ -138,7 +170,7 @@ class _Version(argparse.Action):
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
     words, rest = list(arguments), []
     # Split here: argparse would take options, and a second `--`, out of the user's command.
-    if words[:1] in (["exec"], ["submit"]) and "--" in words:
+    if words[:1] in (["exec"], ["submit"], ["job"]) and "--" in words:
         cut = words.index("--")
         words, rest = words[:cut], words[cut + 1 :]
     options = make_parser().parse_args(words)

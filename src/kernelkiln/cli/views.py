@@ -9,6 +9,8 @@ from typing import Any
 import yaml
 
 from kernelkiln.common import console, data
+from kernelkiln.common.units import GIB
+from kernelkiln.memory.zero import Plan
 
 
 def table(rows: Sequence[Sequence[object]]) -> str:
@@ -44,7 +46,7 @@ def summary(manifest: Mapping[str, Any], folder: Path | None) -> str:
             ("logs", data.shown(folder / "logs")),
         ]
     for level, result in manifest["evidence"].items():
-        rows.append((level, _outcome(result)))
+        rows.append((level, outcome(result)))
         peaks = {name: mode.get("peak_gpu_bytes") for name, mode in result.get("modes", {}).items()}
         if shown := [f"{name} {console.size(peak)}" for name, peak in peaks.items() if peak]:
             rows.append(("", f"peak memory: {', '.join(shown)}"))
@@ -95,9 +97,12 @@ def publication(result: Mapping[str, Any]) -> str:
     return "\n".join(" ".join(row).rstrip() for row in rows)
 
 
-def _outcome(result: Mapping[str, Any]) -> str:
+def outcome(result: Mapping[str, Any]) -> str:
     if result["status"] == "not-run":
         return f"not run: {result['reason']}"
+    if "transport" in result and result["status"] == "passed":
+        speed = f"{result['bus_gb_per_second']} GB/s over {result['transport']}"
+        return f"passed: {result['ranks']} ranks on {result['nodes']} nodes, {speed}"
     if "imported" in result:
         return f"passed: {len(result['imported'])} modules imported, nothing compiled"
     if "modes" in result:
@@ -107,6 +112,34 @@ def _outcome(result: Mapping[str, Any]) -> str:
         targets = sorted({name for wheel in result["wheels"].values() for name in wheel["targets"]})
         return f"passed: {'code for ' + ', '.join(targets) if targets else 'no GPU code'}"
     return str(result["status"])
+
+
+def fit(rows: Sequence[Mapping[str, Any]], plan: Plan, nodes: int) -> str:
+    def host(row: Mapping[str, Any]) -> str:
+        with_init = f" ({row['host_gib_with_zero_init']:.2f})" if row["stage"] == 3 else ""
+        return f"{row['host_gib']:.2f}{with_init}"
+
+    lines: list[Sequence[object]] = [
+        ("STAGE", "OFFLOAD", "GPU GiB", "HOST GiB", "FITS", "FEWEST NODES", "GPU BYTES")
+    ]
+    for row in rows:
+        stage = f"{row['stage']}{' *' if row['configured'] else ''}"
+        verdict = ("yes" if row["fits"] else "no", row["min_nodes"] or "never")
+        lines.append(
+            (stage, row["offload"], f"{row['gpu_gib']:.2f}", host(row), *verdict, row["formula"])
+        )
+    parameters, layer = plan.own
+    part = f", in each of {plan.model_parallel} parts" if plan.model_parallel > 1 else ""
+    notes = [
+        f"P = {parameters / 1e6:,.0f}M parameters, L = {layer / 1e6:,.0f}M in one layer{part}.",
+        f"N = {plan.replicas(nodes)} data-parallel ranks, with {plan.gpu_memory / GIB:g} GiB each.",
+        "Activations are not counted: leave room for them. States are Adam's, in mixed precision.",
+        "Stages 0 and 1 follow the ZeRO paper; 2 and 3 follow DeepSpeed's documentation, which",
+        "also counts 32-bit gradients. Host memory is for each node; in brackets, with zero.Init.",
+    ]
+    notes += [] if plan.host_memory else ["Host memory was not judged; --host-memory does that."]
+    notes += ["* is the config's own setting."] if any(row["configured"] for row in rows) else []
+    return "\n".join([table(lines), "", *notes])
 
 
 def audit(report: Mapping[str, Any]) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kernelkiln.common import process
-from kernelkiln.common.errors import InputError, KilnError, PrerequisiteError, suggest
+from kernelkiln.common.errors import InputError, PrerequisiteError, suggest
 from kernelkiln.common.resources import Resources
 
 
@@ -17,6 +17,8 @@ class Partition:
     name: str
     minutes: float
     node: Resources  # its smallest
+    nodes: int
+    gpus: int  # in each node
 
 
 def parse_minutes(text: str) -> int:
@@ -55,20 +57,33 @@ def _ask(*command: str, feed: str = "") -> str:
 
 def partition(name: str | None) -> Partition:
     """The named partition, or the default one."""
-    rows = [line.split() for line in _ask("sinfo", "-ah", "-o", "%P %l %c %m").splitlines()]
+    rows = [line.split() for line in _ask("sinfo", "-ah", "-o", "%P %l %c %m %D %G").splitlines()]
     found = [r for r in rows if (r[0].rstrip("*") == name if name else r[0].endswith("*"))]
     if not found:
         raise InputError(
             f"--partition: Slurm has no {f'partition {name}' if name else 'default partition'}.",
             suggest(name or "", {row[0].rstrip("*") for row in rows}),
         )
-    title, limit, cores, megabytes = found[0]
+    title, limit, cores, megabytes, _, gres = found[0]
+    gpus = sum(map(int, re.findall(r"gpu(?::[^:,(]+)?:(\d+)", gres)))
     # A site that does not track memory reports 1 MB.
     memory = int(megabytes.rstrip("+")) / 1000
     node = Resources(int(cores.rstrip("+")), memory if memory >= 1 else 1e9)
     return Partition(
-        title.rstrip("*"), parse_minutes(limit) if limit[0].isdigit() else math.inf, node
+        title.rstrip("*"),
+        parse_minutes(limit) if limit[0].isdigit() else math.inf,
+        node,
+        sum(int(row[4]) for row in found),
+        gpus,
     )
+
+
+def partition_if_any(name: str) -> Partition | None:
+    """A script may be written far from the cluster that will run it."""
+    try:
+        return partition(name or None)
+    except PrerequisiteError:
+        return None
 
 
 def submit(script: str, options: Sequence[str] = ()) -> str:
@@ -77,11 +92,13 @@ def submit(script: str, options: Sequence[str] = ()) -> str:
     return printed.split()[-1].partition(";")[0]
 
 
-def submit_and_wait(script: str, options: Sequence[str] = ()) -> str:
+def submit_and_wait(script: str, options: Sequence[str] = ()) -> tuple[str, int]:
+    """Return the job's id and exit status."""
     require()
     command = ["sbatch", "--parsable", "--wait", *options]
     done = subprocess.run(command, input=script, stdout=subprocess.PIPE, text=True)
-    job = done.stdout.strip().partition(";")[0]
-    if done.returncode:
-        raise KilnError(f"Job {job} ended with status {done.returncode}." if job else "No job ran.")
-    return job
+    if not done.stdout.strip():
+        raise PrerequisiteError(
+            "sbatch refused the job.", "Check the account, partition and limits."
+        )
+    return done.stdout.split()[-1].partition(";")[0], done.returncode

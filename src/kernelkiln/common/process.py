@@ -50,3 +50,13 @@ def run(
             raise DiskFullError(cwd or "the cache")
         raise ToolError(command, done.stderr or done.stdout)
     return done.stdout
+
+
+def run_for_a_person(command: Sequence[str], env: Mapping[str, str] | None = None) -> int:
+    """Run it on the user's terminal, and return its exit status as a shell would."""
+    child = subprocess.Popen(command, env=env)
+    # The terminal sends Ctrl-C to the command too, which may well carry on.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda number, _: child.send_signal(number))
+    status = child.wait()
+    return status if status >= 0 else 128 - status

@@ -15,6 +15,7 @@ from kernelkiln.common.files import key_of, link_tree, remove, sha256_of, write_
 from kernelkiln.engines.workshop import Workshop
 from kernelkiln.image.runtime import runtime_key, runtime_root
 from kernelkiln.image.sif import pack_sif
+from kernelkiln.matrix.stacks import load_stack
 from kernelkiln.rootfs.definition import apply_definition, render_definition
 from kernelkiln.rootfs.unpack import PREFIX, install_wheel
 from kernelkiln.wheels.compile import Wheel
@@ -40,7 +41,16 @@ class Image:
 
 def _definition(shop: Workshop, wheels: Sequence[Wheel]) -> str:
     env = {name: value for wheel in wheels for name, value in wheel.source.rule.image_env.items()}
-    return render_definition(shop.cell, "image", env)
+    glibc = next(f.version for f in shop.lock.files("glibc") if f.name.startswith("sysroot"))
+    label = f"%labels\n    org.kernelkiln.glibc {glibc}\n"  # only the lock knows it
+    return render_definition(shop.cell, "image", env).replace("%labels\n", label)
+
+
+def _scripts(shop: Workshop) -> dict[str, str]:
+    """The image's own commands."""
+    files = {"kiln-attention-bench": data.find(_BENCHMARK)} if shop.cell.has_torch else {}
+    files |= load_stack(shop.cell.stack).scripts()
+    return {name: file.read_text(encoding="utf-8-sig") for name, file in files.items()}
 
 
 def _description(shop: Workshop, wheels: Sequence[Wheel]) -> dict[str, object]:
@@ -67,9 +77,7 @@ def _description(shop: Workshop, wheels: Sequence[Wheel]) -> dict[str, object]:
 
 def image_key(shop: Workshop, wheels: Sequence[Wheel]) -> str:
     contents = (_definition(shop, wheels), _description(shop, wheels), shop.lock.text())
-    return key_of(
-        runtime_key(shop), contents, sha256_of(data.find(_BENCHMARK)), data.code_key("image")
-    )
+    return key_of(runtime_key(shop), contents, _scripts(shop), data.code_key("image"))
 
 
 def build_image(shop: Workshop, wheels: Sequence[Wheel]) -> Image:
@@ -84,9 +92,8 @@ def build_image(shop: Workshop, wheels: Sequence[Wheel]) -> Image:
             apply_definition(_definition(shop, wheels), root)
             write_json(root / "opt/kiln/image.json", _description(shop, wheels))
             write_text(root / "opt/kiln/lock.json", shop.lock.text())
-            if shop.cell.has_torch:
-                script = data.find(_BENCHMARK).read_text(encoding="utf-8-sig")
-                write_text(root / PREFIX[1:] / "bin/kiln-attention-bench", script, executable=True)
+            for name, script in _scripts(shop).items():
+                write_text(root / PREFIX[1:] / "bin" / name, script, executable=True)
             shop.prepare(root, "image", with_sources=False)
             pack_sif(shop.toolbox, root, folder / SIF, shop.lock.arch)
             remove(root)

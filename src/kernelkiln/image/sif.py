@@ -3,6 +3,8 @@
 import struct
 from pathlib import Path
 
+from kernelkiln.common import data
+from kernelkiln.common.errors import InputError
 from kernelkiln.common.files import EPOCH
 from kernelkiln.engines.toolbox import Toolbox
 from kernelkiln.rootfs.definition import METADATA
@@ -15,6 +17,7 @@ _SQUASHFS = (
     *("-action", "chmod(u+w,go-w,a+rX,a-s)@true", "-root-mode", "755"),
 )
 _HEADER_ID, _DESCRIPTOR_SIZE, _DESCRIPTOR_TIMES = 48, 585, 41  # in bytes, in SIF version 1
+_DEFINITION = 0x4001
 _SIF_ARCH = {"x86_64": "2", "aarch64": "4"}
 
 
@@ -41,3 +44,20 @@ def _remove_chance(sif: Path) -> None:
             if struct.unpack("<4x?", file.read(5))[0]:  # in use
                 file.seek(start + _DESCRIPTOR_TIMES)
                 file.write(struct.pack("<qq16x", EPOCH, EPOCH))
+
+
+def definition_in(sif: Path) -> str:
+    """The definition file that an image was made from, read without mounting it."""
+    with sif.open("rb") as file:
+        header = file.read(104)
+        if len(header) < 104 or not header.startswith(b"SIF_MAGIC", 32):
+            raise InputError(f"{data.shown(sif)} is not a SIF image.", "Check the path.")
+        count, table = struct.unpack_from("<88xqq", header)
+        file.seek(max(0, table))
+        rows = file.read(max(0, min(count, 256)) * _DESCRIPTOR_SIZE)
+        for start in range(0, len(rows) - _DESCRIPTOR_SIZE + 1, _DESCRIPTOR_SIZE):
+            kind, used, offset, size = struct.unpack_from("<i?12xqq", rows, start)
+            if used and kind == _DEFINITION and min(offset, size) >= 0:
+                file.seek(offset)
+                return file.read(min(size, 1 << 20)).decode(errors="replace")
+    return ""

@@ -7,6 +7,7 @@ from pathlib import Path
 from kernelkiln.common.errors import suggest
 from kernelkiln.common.yamlfile import Document, Where
 from kernelkiln.matrix.schema import Block
+from kernelkiln.matrix.stacks import Settings, Stack
 from kernelkiln.recipes.component import Component
 from kernelkiln.recipes.recipe import Option, Recipe, load_recipe
 from kernelkiln.recipes.source import Source
@@ -27,13 +28,15 @@ def _pick(document: Document, where: Where, word: str, names: Sequence[str], wha
     raise document.error(where, f"unknown {what} '{word}'.", suggest(word, names))
 
 
-def choose_components(
-    document: Document, layers: Layers, recipes: Mapping[str, Path]
-) -> tuple[Component, ...]:
-    names = _names(document, layers, recipes)
+def _overrides(
+    document: Document,
+    layers: Sequence[tuple[Where, Block | Settings]],
+    recipes: Mapping[str, Path],
+) -> tuple[dict[str, dict[str, tuple[str, ...]]], dict[str, tuple[Source, Path]]]:
+    """By component: its options, and its source with the folder where that one's paths start."""
     everywhere = list(recipes)
     options: dict[str, dict[str, tuple[str, ...]]] = {}
-    sources: dict[str, Source] = {}
+    sources: dict[str, tuple[Source, Path]] = {}
     for where, block in layers:
         for word, given in block.options.items():
             here = (*where, "options", word)
@@ -43,19 +46,31 @@ def choose_components(
         for word, source in block.sources.items():
             here = (*where, "sources", word)
             name = _pick(document, here, word, everywhere, "component")
-            sources[name] = _completed(document, here, source, load_recipe(recipes[name]))
+            whole = _completed(document, here, source, load_recipe(recipes[name]))
+            sources[name] = whole, document.path.parent
+    return options, sources
+
+
+def choose_components(
+    document: Document, layers: Layers, recipes: Mapping[str, Path], stack: Stack
+) -> tuple[Component, ...]:
+    """The matrix overrides the stack, and the stack the recipe."""
+    names = _names(document, layers, recipes)
+    stacks_options, stacks_sources = _overrides(stack.document, [((), stack.settings)], recipes)
+    options, sources = _overrides(document, layers, recipes)
     components = []
     for name in names:
         recipe = load_recipe(recipes[name])
         defaults = {key: option.default for key, option in recipe.options.items()}
+        source, folder = (stacks_sources | sources).get(name, (None, None))
         components.append(
             Component(
                 name=name,
                 file=recipes[name],
                 recipe=recipe,
-                options=defaults | options.get(name, {}),
-                override=sources.get(name),
-                override_folder=document.path.parent if name in sources else None,
+                options=defaults | stacks_options.get(name, {}) | options.get(name, {}),
+                override=source,
+                override_folder=folder,
             )
         )
     return tuple(components)

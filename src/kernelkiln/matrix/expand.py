@@ -6,6 +6,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
 from kernelkiln.common import console, yamlfile
 from kernelkiln.common.errors import suggest
 from kernelkiln.common.yamlfile import Document, Where
@@ -13,6 +16,7 @@ from kernelkiln.matrix.cell import DEFAULTS, Cell, host_arch
 from kernelkiln.matrix.choices import Layers, choose_components
 from kernelkiln.matrix.compatibility import Compatibility
 from kernelkiln.matrix.schema import CPU_BASELINES, Matrix
+from kernelkiln.matrix.stacks import Stack, load_stack
 from kernelkiln.recipes.conditions import Vendor
 
 MAX_CELLS = 10_000
@@ -115,6 +119,15 @@ def _cpu(document: Document, layers: Layers) -> str:
     return cpu
 
 
+def _packages(stack: Stack, own: tuple[str, ...]) -> tuple[str, ...]:
+    """A package that the matrix names loses the stack's pin."""
+    named = {canonicalize_name(Requirement(text).name) for text in own}
+    kept = [
+        p for p in stack.settings.packages if canonicalize_name(Requirement(p).name) not in named
+    ]
+    return tuple(sorted({*kept, *own}))
+
+
 def _cells(
     document: Document,
     layers: Layers,
@@ -122,8 +135,12 @@ def _cells(
     recipes: Mapping[str, Path],
     compatibility: Compatibility,
 ) -> Iterator[Cell]:
-    components = choose_components(document, layers, recipes)
-    packages = tuple(sorted(set(_nearest(layers, "packages")[1] or ())))
+    stacks = {
+        name: load_stack(name) for name in sorted({line["stack"] for line in lines} | {"none"})
+    }
+    components = {n: choose_components(document, layers, recipes, s) for n, s in stacks.items()}
+    own = _nearest(layers, "packages")[1] or ()
+    packages = {name: _packages(stack, own) for name, stack in stacks.items()}
     cpu, base = _cpu(document, layers), _nearest(layers, "base")[1]
     for line in lines:
         vendor: Vendor = "rocm" if "rocm" in line else "cuda"
@@ -135,8 +152,8 @@ def _cells(
             python=line["python"],
             stack=line["stack"],
             variant=line["variant"],
-            components=components,
-            packages=packages,
+            components=components[line["stack"]],
+            packages=packages[line["stack"]],
             cpu=cpu,
             base=base or toolkit.base or None,
             matrix=document.path,

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,12 +18,14 @@ from kernelkiln.common.files import (
     link_or_copy,
     remove,
     replacing,
+    sha256_of,
     write_json,
     write_text,
 )
 from kernelkiln.image.image import SIF, Image
 from kernelkiln.lock.model import Lock
 from kernelkiln.matrix.cell import Cell
+from kernelkiln.matrix.stacks import load_stack
 from kernelkiln.provenance.sbom import image_sbom, wheel_sbom
 from kernelkiln.smoke.evidence import not_run
 from kernelkiln.wheels.compile import Wheel
@@ -49,11 +51,25 @@ def read_manifest(path: Path) -> Manifest | None:
     return dict(manifest)
 
 
+def record_beside(image: Path, level: str, result: Mapping[str, Any]) -> None:
+    """Add evidence to the manifest that lies beside an image, if it is that image's."""
+    path = image.parent / "manifest.json"
+    if image.is_file() and path.is_file():
+        with exclusive(image.parent / ".lock", data.shown(image.parent)):
+            manifest = read_manifest(path)
+            if manifest and (manifest["image"] or {}).get("sha256") == sha256_of(image):
+                manifest["evidence"][level] = result
+                write_json(path, manifest)
+
+
 def build_key(cell: Cell, lock: Lock) -> str:
     """A hash of all that a cell's results are made from. It needs no download."""
     names = sorted(path.name for path in (data.SHIPPED / "images").iterdir() if path.is_file())
     templates = content_key(*(data.find(f"images/{name}") for name in names))
-    recipes = [component.key() for component in cell.components]
+    recipes = [
+        *(component.key() for component in cell.components),
+        load_stack(cell.stack).scripts_key(),
+    ]
     return key_of(cell.keys, cell.cpu, lock.text(), recipes, templates, data.code_key(*_CODE))
 
 

@@ -97,10 +97,16 @@ def submit(cell: Cell, matrix: Path | None, request: Request) -> dict[str, Any]:
     # After any, so that the link job compiles what a lost shard did not.
     options += [f"--dependency=afterany:{array}", f"--output={logs}/slurm-link.log"]
     try:
-        job = (slurm.submit_and_wait if request.wait else slurm.submit)(link, options)
-    except KilnError as error:
+        job, status = (
+            slurm.submit_and_wait(link, options)
+            if request.wait
+            else (slurm.submit(link, options), 0)
+        )
+    except KilnError:
         process.run("scancel", "--quiet", array)
-        raise KilnError(error.problem, error.remedy or f"See {logs}/slurm-link.log.") from None
+        raise
+    if status:
+        raise KilnError(f"The link job {job} failed.", f"See {logs}/slurm-link.log.")
     return plan | {"array_job": array, "link_job": job}
 
 

@@ -17,7 +17,7 @@ def skipped(reason: str) -> Result:
 
 
 def not_run(reason: str) -> Evidence:
-    fabric = skipped("this version of kiln has no multi-node test")
+    fabric = skipped("`kiln job --fabric` runs it on a cluster")
     return {name: skipped(reason) for name in LEVELS} | {"fabric": fabric}
 
 

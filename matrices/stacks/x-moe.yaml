@@ -1,0 +1,11 @@
+# X-MoE: a fork of DeepSpeed, and a fork of Megatron-DeepSpeed that runs from its checkout.
+format: 1
+sources:
+  deepspeed:
+    {git: "https://github.com/Supercomputing-System-AI-Lab/X-MoE", ref: X-MoE-4D, submodules: false}
+  megatron-kernels:
+    {git: "https://github.com/Supercomputing-System-AI-Lab/Megatron-DeepSpeed", ref: X-MoE-4D}
+options:
+  megatron-kernels: {project: megatron-deepspeed}
+packages: [nltk, openpyxl, pandas, regex, six, tensorboard, torchvision]
+all_gpus: true

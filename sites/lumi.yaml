@@ -1,0 +1,39 @@
+format: 1
+title: LUMI-G
+checked: 2026-12-25
+sources:
+  docs: https://docs.lumi-supercomputer.eu
+  ai-guide: https://github.com/Lumi-supercomputer/LUMI-AI-Guide
+  update: https://lumi-supercomputer.github.io/LUMI-training-materials
+
+runtime: singularity
+needs_account: true
+node: {source: docs, gpus: 8, target: gfx90a, gpu_memory: 64GiB, host_memory: 480GiB, fast_network: true}
+accepts: {source: update, toolkit: ">=6.1,<7.1", usual_toolkit: 6.4}
+queues: # as published in October 2024
+  standard-g: {source: docs, limits: {1024: 2d}}
+  small-g: {source: docs, limits: {4: 3d}}
+  dev-g: {source: docs, limits: {32: 3h}}
+
+rules:
+  - why: Every task sees all 8 GPUs, and runs on the 7 cores nearest to the one that it takes.
+    source: ai-guide
+    sbatch: [--gpus-per-node=8, --cpus-per-task=7, --mem-per-gpu=60G]
+    srun:
+      - --cpus-per-task=7
+      - --cpu-bind=mask_cpu:0xfe000000000000,0xfe00000000000000,0xfe0000,0xfe000000,0xfe,0xfe00,0xfe00000000,0xfe0000000000
+  - why: Those core masks need whole nodes, which the small partitions give only on request.
+    source: docs
+    inferred: true
+    sbatch: --exclusive
+  - why: This binds the file systems in. Whether it gives this image Slingshot is unconfirmed.
+    source: ai-guide
+    shell: |
+      module purge
+      module use /appl/local/laifs/modules
+      module load lumi-aif-singularity-bindings
+  - why: The ranks meet at the first node, on a port made from the job's id.
+    source: ai-guide
+    shell: |
+      MASTER_ADDR=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | sed -n 1p)
+      MASTER_PORT=$((10000 + SLURM_JOB_ID % 10000))

@@ -1,0 +1,20 @@
+format: 1
+title: A Slurm cluster
+checked: 2026-12-25
+sources:
+  sbatch: https://slurm.schedmd.com/sbatch.html
+  mpi: https://slurm.schedmd.com/mpi_guide.html
+  gpu: https://apptainer.org/docs/user/main/gpu.html
+
+stage_to: /tmp
+rules:
+  - why: Every task sees all the node's GPUs, and takes the one at its local rank.
+    source: sbatch
+    when: {gpus: true}
+    sbatch: --gpus-per-node={{ ranks_per_node }}
+  - why: The image's MPICH learns its rank through this interface.
+    source: mpi
+    srun: --mpi=pmi2
+  - why: NVIDIA's driver libraries come from the host. A ROCm image brings all that it needs.
+    source: gpu
+    rank: '[ ! -e /dev/nvidiactl ] || options+=(--nv)'

@@ -1,0 +1,49 @@
+"""Runs a job's script: in the queue, in an allocation that the user holds, or on this machine."""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from kernelkiln.cluster import slurm
+from kernelkiln.cluster.job import FABRIC_RESULT, Job, Request
+from kernelkiln.common import process
+from kernelkiln.common.errors import InputError, KilnError
+
+
+def launch(job: Job, request: Request, *, wait: bool) -> dict[str, Any]:
+    """Return the job's `id` and `log` if it was queued, and its `status` if it has ended."""
+    if not request.image.expanduser().exists():
+        raise InputError(f"{request.image} is not there.", "`kiln pull` fetches an image.")
+    if request.fabric:
+        Path(FABRIC_RESULT).unlink(missing_ok=True)
+    if job.site.scheduler == "none" or "SLURM_JOB_ID" in os.environ:
+        held = int(os.environ.get("SLURM_JOB_NUM_NODES") or request.nodes)
+        if job.site.scheduler == "slurm" and held < request.nodes:
+            raise InputError(
+                f"--nodes: the allocation that you hold has {held}.",
+                "Ask for fewer, or leave the allocation to queue a new job.",
+            )
+        with tempfile.NamedTemporaryFile("w", prefix="kiln-job-", suffix=".sh") as file:
+            print(job.script, file=file, flush=True)
+            return {"status": process.run_for_a_person(["bash", file.name])}
+    if job.lacks_account:
+        raise InputError("This site needs an account to charge.", "Give --account.")
+    if not wait:
+        queued = slurm.submit(job.script)
+        return {"id": queued, "log": f"slurm-{queued}.out"}
+    queued, status = slurm.submit_and_wait(job.script)
+    return {"id": queued, "log": f"slurm-{queued}.out", "status": status}
+
+
+def fabric_evidence(outcome: dict[str, Any]) -> dict[str, Any]:
+    """What the job's first rank wrote. A job that broke off has failed the level."""
+    log = outcome.get("log", "the output above")
+    try:
+        result = dict(json.loads(Path(FABRIC_RESULT).read_bytes()))
+    except (OSError, ValueError):
+        if not outcome["status"]:
+            raise KilnError(f"The job left no {FABRIC_RESULT}.", f"See {log}.") from None
+        result = {"status": "failed", "reason": "The fabric job ended before it had a result."}
+    return result | ({"log": log} if result["status"] == "failed" else {})

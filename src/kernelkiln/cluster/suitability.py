@@ -1,0 +1,93 @@
+"""Whether a job fits a site's queue, and an image its nodes."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.version import Version
+
+from kernelkiln.audit.code import Code
+from kernelkiln.cluster.sites import Node, Queue, Site
+from kernelkiln.cluster.slurm import format_minutes
+from kernelkiln.common import console, data
+from kernelkiln.common.errors import InputError
+from kernelkiln.image.sif import definition_in
+from kernelkiln.recipes.conditions import in_range
+from kernelkiln.rootfs.definition import METADATA
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageFacts:
+    vendor: str = ""
+    toolkit: str = ""
+    targets: tuple[str, ...] = ()
+    glibc: str = ""
+    stack: str = "none"
+
+
+def facts_of(image: Path) -> ImageFacts:
+    """From its labels. Failing those, from a name like the one that `kiln pull` gives."""
+    shown, text = data.shown(image), ""
+    if image.is_file():
+        text = definition_in(image)
+    elif (image / METADATA / "Singularity").is_file():
+        text = (image / METADATA / "Singularity").read_text(errors="replace")
+    labels = dict(re.findall(r"^\s*org\.kernelkiln\.(\w+) ([\w=,.+ -]+)$", text, re.MULTILINE))
+    if toolkit := re.fullmatch(r"(rocm|cuda) (\d+(?:\.\d+)*)", labels.get("toolkit", "")):
+        stack = re.search(r"stack=([\w-]+)", labels.get("cell", ""))
+        return ImageFacts(
+            vendor=toolkit[1],
+            toolkit=toolkit[2],
+            targets=tuple(labels.get("target", "").split("+")),
+            glibc=labels.get("glibc", ""),
+            stack=stack[1] if stack else "none",
+        )
+    state = "was not made by kiln" if image.exists() else "is not there"
+    console.warn(f"{shown} {state}, so it was not checked against the site.")
+    name = image.parent.name if image.name == "image.sif" else image.stem
+    guess = re.match(r"(rocm|cuda)(\d+(?:\.\d+)+)-", name)
+    stack = re.search(r"-stack\.([a-z0-9-]+)$", name)
+    return ImageFacts(toolkit=guess[2] if guess else "", stack=stack[1] if stack else "none")
+
+
+def check_image(image: Path, facts: ImageFacts, site: Site, node: Node) -> None:
+    wanted, shown = site.accepts, data.shown(image)
+    if not facts.vendor:
+        return
+    if node.target and not any(Code(target).serves(node.target) for target in facts.targets):
+        raise InputError(
+            f"{shown} is for {'+'.join(facts.targets)}, but these nodes have {node.target}.",
+            f"Build or pull a cell with target={node.target}.",
+        )
+    if wanted.toolkit and not in_range(facts.toolkit, wanted.toolkit):
+        raise InputError(
+            f"{shown} has {facts.vendor} {facts.toolkit}, but the site's driver takes "
+            f"{wanted.toolkit}.",
+            "Use a cell in that range; or, if the site has moved on, override its profile.",
+        )
+    if wanted.glibc and facts.glibc and Version(facts.glibc) < Version(wanted.glibc):
+        raise InputError(
+            f"{shown} has glibc {facts.glibc}, but the libraries that the site binds in need "
+            f"{wanted.glibc}.",
+            "Build it with a newer `glibc` in images/packages.yaml.",
+        )
+
+
+def checked_minutes(name: str, queue: Queue, nodes: int, asked: int | None) -> int:
+    """The job's time limit: an hour, or less if the queue demands it."""
+    if not queue.limits:
+        return asked or 60
+    sizes = sorted(queue.limits)
+    if nodes > sizes[-1]:
+        raise InputError(
+            f"--nodes: the partition {name} takes {sizes[-1]} at most.",
+            "Ask for fewer, or name another --partition.",
+        )
+    limit = queue.limits[next(size for size in sizes if nodes <= size)]
+    if asked and asked > limit:
+        raise InputError(
+            f"--time: the partition {name} gives {console.counted(nodes, 'node')} "
+            f"{format_minutes(limit)} at most.",
+            "Ask for less and resume from a checkpoint, or name another --partition.",
+        )
+    return asked or min(60, limit)

@@ -1,0 +1,1 @@
+"""The `fabric` level: runs as every rank of a job."""

@@ -1,0 +1,1 @@
+"""Estimates whether a model fits on a cluster, under each ZeRO setting."""

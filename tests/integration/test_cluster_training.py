@@ -1,0 +1,55 @@
+"""The quickstart's image on a real two-node Slurm."""
+
+import json
+
+import pytest
+from kernelkiln.diagnosis.explain import explain
+from support.project import Project
+
+pytestmark = pytest.mark.real_torch
+JOB = ("job", "--site", "slurm", "--nodes", "2", "--gpus-per-node", "1", "--submit", "--wait")
+TRAIN = """
+import os, torch, torch.distributed as dist
+dist.init_process_group("gloo")
+torch.manual_seed(dist.get_rank())
+model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(4, 1, bias=False))
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+# Each rank's data has two of the four features, so neither could learn the weights alone.
+for _ in range(200):
+    x = torch.randn(32, 4) * (torch.arange(4) // 2 == dist.get_rank())
+    optimizer.zero_grad()
+    (model(x)[:, 0] - x @ torch.arange(1.0, 5.0)).square().mean().backward()
+    optimizer.step()
+print(os.environ["SLURMD_NODENAME"], model.module.weight[0].round(decimals=2).tolist())
+dist.destroy_process_group()
+"""
+
+
+@pytest.fixture
+def user(quickstart, slurm, scratch):
+    project = Project(scratch, quickstart.cache)
+    project.env |= slurm.env | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    (scratch / "image.sif").symlink_to(quickstart.dist / "image.sif")
+    project.write("manifest.json", json.dumps(quickstart.manifest))
+    return project
+
+
+def test_two_nodes_train_one_model(user):
+    user.write("train.py", TRAIN)
+    job = user.kiln(*JOB, "--image", "image.sif", "--json", "--", "python", "train.py")
+    log = user.folder / json.loads(job.stdout)["log"]
+    assert all(f"node{n} [1.0, 2.0, 3.0, 4.0]" in log.read_text() for n in (1, 2))
+    assert explain(log) == []
+
+
+def test_with_no_gpu_fabric_runs_its_other_checks_and_is_recorded_as_not_run(user):
+    user.kiln(*JOB, "--image", "image.sif", "--fabric")
+    fabric = json.loads((user.folder / "manifest.json").read_text())["evidence"]["fabric"]
+    assert (fabric["status"], fabric["nodes"], fabric["transport"]) == ("not-run", 2, "gloo (TCP)")
+    assert fabric["bus_gb_per_second"] > 0
+
+
+def test_fabric_fails_when_mpi_does_not_see_the_other_ranks(user):
+    user.write("sites/slurm.yaml", "extends: slurm\nrules: [{why: No PMI., srun: --mpi=none}]")
+    failed = user.kiln(*JOB, "--image", "image.sif", "--fabric", status=1)
+    assert "mpi4py counts 1 ranks, but torch 2" in failed.stdout

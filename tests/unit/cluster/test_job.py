@@ -1,0 +1,155 @@
+import subprocess
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.images import labelled_image
+from support.needs import need_program
+
+from kernelkiln.cli import main
+from kernelkiln.cluster.job import quote
+from kernelkiln.cluster.sites import load_site, site_files
+
+SITES = ["amd-hpcfund", "frontier", "local", "lumi", "slurm"]
+
+
+@pytest.fixture
+def job(here, capsys, monkeypatch):
+    """On a host that has a runtime, and no Slurm to ask."""
+    (here / "bin").mkdir()
+    (here / "bin/apptainer").symlink_to("/bin/true")
+
+    def run(arguments, *words, status=0, **labels):
+        image = labelled_image(here / f"image{len(list(here.iterdir()))}", **labels)
+        command = [] if "--fabric" in arguments else ["--", *(words or ("python", "train.py"))]
+        with monkeypatch.context() as patch:
+            patch.setenv("PATH", str(here / "bin"))
+            assert main(["job", "--image", str(image), *arguments.split(), *command]) == status
+        return capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        *(f"--site {site} {more}" for site in SITES for more in ("", "--fabric --code .")),
+        *(f"--site {site} --nodes 2 --all-gpus" for site in SITES if site != "local"),
+        "--site frontier --stage-image",
+        "--site slurm --stage-image --gpus-per-node 4",
+        "--site amd-hpcfund --partition mi3508x",
+    ],
+)
+def test_every_sites_script_passes_shellcheck(job, arguments):
+    target = "gfx950" if "mi3508x" in arguments else "gfx90a"
+    script = job(arguments, "python", "it's $HOME", "a\nb", target=target).out
+    done = subprocess.run([need_program("shellcheck"), "-"], input=script, text=True)
+    assert done.returncode == 0
+    assert not {"ssh", "pdsh", "torchrun"} & set(script.split())
+
+
+def test_every_shipped_rule_and_limit_names_its_source(here):
+    assert sorted(site_files()) == SITES
+    for site, _ in map(load_site, SITES):
+        described = [p for p in (site.node, site.accepts) if p.model_fields_set]
+        nodes = [queue.node for queue in site.queues.values() if queue.node]
+        for part in (*site.rules, *site.queues.values(), *nodes, *described):
+            assert site.sources[part.source].startswith("https://")
+
+
+@given(st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\0")), min_size=1))
+def test_bash_reads_back_any_words(words):
+    line = " ".join(map(quote, words))
+    assert line.isprintable()
+    printed = subprocess.check_output(["bash", "-c", f"printf '%s\\0' {line}"])
+    assert printed.decode().split("\0")[:-1] == words
+
+
+def test_frontiers_modules_follow_the_images_rocm(job):
+    old, new = (job("--site frontier", toolkit=f"rocm {v}").out for v in ("6.3", "7.1"))
+    assert old.index("load cpe/25.09") < old.index("load rocm/6.3.1")
+    assert new.index("load cpe/26.03") < new.index("load rocm/7.1.1")
+
+
+def test_only_a_job_on_several_nodes_loads_frontiers_plugin(job):
+    one, two = (job(f"--site frontier --nodes {n}").out for n in (1, 2))
+    plugin = ("rccl-net-plugin", "#SBATCH --network=disable_rdzv_get", "NCCL_NET=OFI")
+    assert [(words in one, words in two) for words in plugin] == [(False, True)] * 3
+    assert "NCCL_NET=Socket" in one
+
+
+def test_a_stack_can_give_every_task_all_the_gpus(job):
+    assert "--gpus-per-task=1" in job("--site frontier").out
+    script = job("--site frontier", cell="rocm=6.4, target=gfx90a, stack=x-moe").out
+    assert ("--gpus-per-task" in script, "--gpus-per-node=8" in script) == (False, True)
+
+
+def test_the_hpc_fund_is_asked_for_no_gpus_or_memory(job):
+    script = job("--site amd-hpcfund --nodes 2").out
+    assert not any(option in script for option in ("--gpus", "--gres", "--mem"))
+    assert all(f"#SBATCH {o}" in script for o in ("--partition=mi2104x", "--time=01:00:00"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "labels", "words"),
+    [
+        ("--site frontier --nodes 91 --time 3h", {}, "gives 91 nodes 02:00:00 at most"),
+        ("--site frontier --nodes 65 --partition extended", {}, "takes 64 at most"),
+        ("--site frontier --gpus-per-node 9", {}, "these nodes have 8"),
+        ("--site frontier --partition bach", {}, "Did you mean 'batch'"),
+        ("--site frontier", {"target": "gfx942"}, "is for gfx942, but these nodes have gfx90a"),
+        ("--site frontier", {"toolkit": "cuda 13.0", "target": "sm_90"}, "is for sm_90"),
+        ("--site frontier", {"toolkit": "rocm 6.2"}, "has rocm 6.2"),
+        ("--site lumi", {"toolkit": "rocm 7.1"}, "has rocm 7.1"),
+        ("--site frontier", {"glibc": "2.35"}, "has glibc 2.35"),
+        ("--site frontier --submit", {}, "needs an account"),
+        ("--site frontier --account a;b", {}, "--account: that is not a name"),
+        ("--site lumi --stage-image", {}, "no disks"),
+        ("--site local --nodes 2", {}, "one machine"),
+        ("--site summit", {}, "Choose from: amd-hpcfund"),
+    ],
+)
+def test_what_cannot_work_is_refused(job, arguments, labels, words):
+    assert words in job(arguments, status=2, **labels).err
+
+
+def test_larger_jobs_get_longer_and_several_targets_may_include_the_sites(job):
+    script = job("--site frontier --nodes 92 --time 6h", target="gfx90a+gfx942").out
+    assert "#SBATCH --time=06:00:00" in script
+
+
+def test_a_missing_image_and_old_habits_only_warn(here, capsys):
+    (here / ".deepspeed_env").touch()
+    assert (
+        main(["job", "--site", "frontier", "--image", "no.sif", "--", "deepspeed", "train.py"]) == 0
+    )
+    printed = capsys.readouterr()
+    assert printed.out.startswith("#!/bin/bash\n#SBATCH")
+    assert all(w in printed.err for w in ("no.sif is not there", ".deepspeed_env", "run deepspeed"))
+
+
+def test_a_users_profile_extends_a_shipped_one(job, here):
+    (here / "sites").mkdir()
+    (here / "sites/frontier.yaml").write_text(
+        "extends: frontier\naccepts: {toolkit: '>=6.3'}\n"
+        "rules: [{why: Mine., shell: 'echo ${#USER}'}]"
+    )
+    script = job("--site frontier", toolkit="rocm 7.13").out
+    assert script.index("module reset") < script.index("echo ${#USER}")
+    assert "glibc" in job("--site frontier", glibc="2.28", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("extends: frontier\nnode: {gpus: many}", "mine.yaml:2: node.gpus"),
+        ("extends: frontier\nqueues: {a: {limits: {4: soon}}}", "'soon' is not a time limit"),
+        ("extends: fronteer", "Did you mean 'frontier'"),
+        ("extends: slurm\nrules: [{why: A., source: blog}]", "lacks 'blog'"),
+        ("extends: slurm\nrules: [{why: A., shell: '{{ nope }}'}]", "mine.yaml: a template"),
+        ("extends: slurm\nformat: 2", "format"),
+    ],
+)
+def test_a_bad_profile_is_named(job, here, text, words):
+    (here / "mine.yaml").write_text(text)
+    assert words in job("--site mine.yaml", status=2).err
