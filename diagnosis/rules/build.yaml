@@ -1,0 +1,384 @@
+# Installing and compiling, ahead of time or at the start of a job.
+format: 1
+rules:
+  - kind: tmpdir-full
+    rank: 90
+    cause: >-
+      A file system filled up. In a build that is usually the temporary folder, where compilers,
+      pip and Apptainer write gigabytes even if the sources are on another disk.
+    fix: >-
+      Point TMPDIR (and APPTAINER_TMPDIR) at a disk with room, or free the disk that the line
+      names. For `kiln build`, move the cache with KILN_CACHE or run `kiln gc`.
+    when:
+      - line: ['No space left on device', '\bENOSPC\b']
+        skip: ['/dev/shm|shared memory|shm\w*\.cc|</torch_\w+>|inotify|file watchers|SemLock']
+      - line: 'Disk quota exceeded'
+        skip: '^(?!.*(te?mp|error writing to|can.t (write|close)|output stream))'
+      - line:
+          - 'No usable temporary directory found'
+          - 'nvcc fatal +: Could not open output file .{0,200}tmpxft'
+          - 'Write failed because (No space|Disk quota)'
+          - 'FATAL ERROR: ?Failed to write to output filesystem'
+        rank: 60
+
+  - kind: compiler-out-of-memory
+    rank: 85
+    cause: The compiler ran out of memory, usually because too many jobs ran at once.
+    fix: >-
+      Lower MAX_JOBS (and NVCC_THREADS), allowing about 5 GB for each, or ask for more memory.
+      `kiln build` fits the number of jobs to the memory that it may use.
+    when:
+      - line: 'for want of memory, even alone'
+      - line:
+          - 'Killed signal terminated program'
+          - 'internal compiler error: Killed'
+          - 'died due to signal 9\b'
+          - 'unable to execute command: Killed'
+          - '\bld terminated with signal 9\b'
+          - '(cc1plus|cc1|lto1|\bas|\bld): out of memory allocating'
+          - 'virtual memory exhausted'
+          - 'LLVM ERROR: out of memory'
+          - 'catastrophic error: out of memory'
+          - '(ptxas|nvcc|nvlink|fatbinary) fatal +: (Memory allocation failure|out of memory)'
+          - '\bKilled +"?\S*\b(cicc|ptxas|cc1plus|cudafe|nvcc|hipcc|clang)'
+          - 'FAILED: \[code=137\]'
+          - 'error: command .{1,200} failed with exit (code|status) (137|-9)\b'
+          - 'ninja.{0,60} died with <Signals\.SIGKILL'
+          - 'nvcc error +: .{1,30} died with status 0x0*(89|9)\b'
+          - '(nvcc|hipcc|ninja|c\+\+|g\+\+|gcc): .{0,80}Cannot allocate memory'
+        unless: kiln-retried
+      - line: &killed
+          - '(^|[\s:\]])(?=(?-i:K))Killed\s*$'
+          - '\d Killed  '
+          - 'oom.kill(?![\w-]*disable)'
+          - 'OOMKilled(?!"?: ?false)'
+          - 'Out of memory: Kill'
+          - 'task \d+: Out Of Memory'
+          - 'exit (code|status):? 137\b'
+          - 'non-zero code: 137\b'
+          - '\] Error 137\b'
+          - 'ResourceExhausted: .{0,400}cannot allocate memory'
+          - 'std::bad_alloc.?\s*$'
+        given: build-failed
+        unless: kiln-retried
+      - line: *killed
+        given: compiling
+        unless: [kiln-retried, past-compiling]
+      - line: 'for want of memory; going on with at most'
+        given: build-failed
+        rank: 2
+
+  - kind: toolkit-missing
+    rank: 78
+    cause: There is no CUDA or ROCm compiler here. The torch wheel brings only run-time libraries.
+    fix: >-
+      Load or install the toolkit that matches torch and set CUDA_HOME or ROCM_HOME, or use a
+      development image. `kiln build` brings its own toolkit.
+    when:
+      - line:
+          - '(CUDA|ROCM)_HOME environment variable is not set'
+          - '(Error|Exception): CUDA_HOME (does not exist|is not set|not found)'
+          - 'Error: .{0,80}was requested, but (nvcc|hipcc) was not found'
+          - 'No such file or directory: .[^''"]{0,200}\b(nvcc|hipcc|hipconfig)[''"]'
+          - 'nvcc.?: (command not found|not found|No such file or directory)'
+          - 'hipcc.?: (command not found|not found|No such file or directory)'
+          - 'command .\S{0,200}(nvcc|hipcc). failed: No such file'
+          - '(Error|Exception): .{0,40}(Cannot|Could not|Unable to) find (nvcc|hipcc|CUDA_HOME|ROCM_HOME)'
+          - 'No CMAKE_(CUDA|HIP)_COMPILER could be found'
+          - 'Could not find .?nvcc.? executable'
+          - 'cannot find (ROCm device library|HIP runtime|CUDA installation)'
+          - 'no hipcc: the builder has neither'
+          - 'kiln: error: (nvcc|hipcc) is not in the container'
+        skip: '\[WARNING\]|\[FAIL\]'
+        unless: ended-well
+      - line:
+          - 'was requested, but (nvcc|hipcc) was not found'
+          - 'CUDA_HOME does not exist'
+          - '\b(cuda|cuda_runtime|cuda_runtime_api|cuda_fp16|cublas_v2|cusparse|host_defines|host_config|hip_runtime|hip_runtime_api)\.h(: No such file|. file not found)'
+          - 'Could NOT find (CUDA|CUDAToolkit|HIP)\b'
+        given: failed
+        rank: 45
+      - line: 'unsupported operand type\(s\) for \+: .NoneType. and .str'
+        given: asked-nvcc
+
+  - kind: cuda-version-mismatch
+    rank: 80
+    cause: The toolkit's version differs from the one that torch or the extension was built with.
+    fix: >-
+      Point CUDA_HOME or ROCM_HOME at the version in torch.version.cuda or torch.version.hip, or
+      install the torch made for this toolkit. `kiln build` pairs them itself.
+    when:
+      - line:
+          - 'being compiled with a version of \w+ that does not match'
+          - 'The detected CUDA version \(.{0,20}\) mismatches the version'
+          - 'Installed (CUDA|ROCm|HIP) version \S+ does not match the version torch was compiled with'
+          - 'CUDAMismatchException: '
+          - '(CUDA|HIP|ROCm) version mismatch! DeepSpeed ops were compiled'
+          - 'Detected that PyTorch and \w+ were compiled with different CUDA'
+          - 'the builder holds ROCm \S+ but the cell is for'
+        skip: ['APIs are compatible|accepting this combination|DS_SKIP_CUDA_CHECK|\[WARNING\]']
+      - line: '\[WARNING\].{0,80}Installed CUDA version \S+ does not match the version torch'
+        skip: 'APIs are compatible|accepting this combination|DS_SKIP_CUDA_CHECK'
+        given: failed
+        rank: 31
+
+  - kind: host-gcc-too-old
+    rank: 82
+    cause: The host C++ compiler is too old for this torch or toolkit.
+    fix: >-
+      Load a newer GCC and export CC and CXX, in the job too: torch calls plain `c++` otherwise.
+      `kiln build` brings its own compiler.
+    when:
+      - line:
+          - 'build PyTorch with a too old version of (GCC|Clang)'
+          - 'is less than the minimum required version by CUDA'
+          - 'C\+\+(14|17|20) or later compatible compiler is required'
+          - 'You need C\+\+(14|17|20) to compile PyTorch'
+          - 'unrecognized command.line option .{1,8}-std=(c|gnu)\+\+(14|17|1z|20|2a)'
+          - 'error: invalid value .(c|gnu)\+\+(17|20). in .-std='
+          - 'This file requires compiler and library support for the ISO C\+\+'
+          - 'error.{0,60}\bGCC (version )?(must be at least|>= ?\d+\S* (is )?required|\d+\S* or (later|newer|higher) is required)'
+          - 'unsupported (GNU|clang) version! .{0,30}(earlier|older|less) than \d+ are'
+        skip: '\(0\.0\.0\)'
+      - line:
+          - 'Your compiler \(.{1,80}\) may be ABI-incompatible'
+          - 'flag is not supported with the configured host compiler'
+          - 'fatal error: .?(filesystem|optional|string_view|variant|charconv).?(: No such file| file not found)'
+          - 'error: .{0,8}(optional|string_view|variant|is_same_v|invoke_result_t).{0,30}(is not a member of|in namespace) .{1,4}std'
+        skip: '\(\S+ 0\.0\.0\)'
+        given: build-failed
+        rank: 50
+
+  - kind: host-gcc-too-new
+    rank: 82
+    cause: The host C++ compiler is newer than this toolkit accepts.
+    fix: >-
+      Set CC and CXX to a GCC within the limit in the toolkit's crt/host_config.h, or move to a
+      newer toolkit. `kiln build` chooses a pair that works.
+    when:
+      - line:
+          - 'error.{0,20} unsupported (GNU|clang) version'
+          - 'is greater than the maximum required version by CUDA'
+          - 'gcc versions later than \S+ are not supported'
+      - line:
+          - 'std_function\.h.{0,20}error: parameter packs not expanded'
+          - 'error: identifier "(_Float(32|64|128)x?|__builtin_ia32_\w+|__builtin_dynamic_object_size)" is undefined'
+          - 'include/c\+\+/1[3-9][\d.]*/type_traits\(\d+\): error'
+        rank: 50
+
+  - kind: no-gpu-at-build
+    rank: 76
+    cause: The build asked the machine which GPU to compile for, and the machine has none.
+    fix: >-
+      Name the targets: TORCH_CUDA_ARCH_LIST for CUDA, or PYTORCH_ROCM_ARCH and GPU_ARCHS for
+      ROCm. `kiln build` needs no GPU.
+    when:
+      - line:
+          - 'error: cannot determine \w+ architecture'
+          - 'error: (invalid|unsupported) .{0,40}(target ID|architecture|offload arch\w*):? .?(native|gfx000)\b'
+          - 'nvcc fatal +: Unsupported gpu architecture .(compute_|sm_|native|compute_native)[''"]'
+          - 'No GPU arch specified for ROCm build'
+          - 'Attempting to get amgpu ISA Details'
+          - 'CUDA_ARCHITECTURES is set to "native", but no'
+      - line: 'IndexError: list index out of range'
+        given: arch-flags
+      - line: &no-gpu
+          - 'Error: Found no NVIDIA driver on your system'
+          - 'Error: No (CUDA|HIP) GPUs are available'
+          - 'Error: .{0,60}no (CUDA|ROCm)-capable device is detected'
+          - 'Error: 0 active drivers'
+          - 'Error: .{0,200}\b(rocminfo|rocm_agent_enumerator|amdgpu-arch|offload-arch|nvidia-smi)[''"\]]'
+          - 'Error: .{0,60}(GPU arch\w* (from rocminfo|detection failed)|detect .{0,20}GPU arch)'
+        given: installing
+      - line: *no-gpu
+        given: arch-flags
+      - line:
+          - 'Torch did not find available GPUs'
+          - 'Failed to get device count'
+          - 'ROCk module is NOT loaded'
+          - 'Unable to open /dev/kfd'
+          - 'Cannot find valid GPU for .-arch=native'
+        # Builds print these and go on, so they count only where no compiler had begun.
+        given: [build-failed, installing]
+        unless: compiling
+        rank: 30
+      - line: 'error: .{0,80}__AMDGCN_WAVEFRONT_SIZE=(?!\d)'
+        rank: 50
+
+  - kind: build-isolation-no-torch
+    rank: 84
+    cause: The installer ran setup.py in a temporary environment that has no torch.
+    fix: >-
+      Install torch, packaging, ninja, psutil and wheel first, then pass --no-build-isolation.
+      `kiln build` does so.
+    when:
+      - line: 'No module named .?(torch|packaging|psutil)\b(?!\.)'
+        given: build-isolation
+      - line: 'Error: No module named .torch[''"]'
+        given: installing
+      - line:
+          - 'Error: Unable to pre-compile ops without torch installed'
+          - 'depends on .torch., but doesn.t declare it as a build dependency'
+
+  - kind: submodule-headers-missing
+    rank: 80
+    cause: Headers from a Git submodule, such as CUTLASS or Composable Kernel, are not in the source.
+    fix: >-
+      Run `git submodule update --init --recursive` in a real clone: source archives leave
+      submodules out. `kiln build` fetches them.
+    when:
+      - line:
+          - '\b(cute|cutlass|ck|ck_tile|cudnn_frontend|fmha_[fb]wd|aiter)\b[\w/.-]{0,200}: No such file or directory'
+          - '\b(cute|cutlass|ck|ck_tile|cudnn_frontend|fmha_[fb]wd|aiter|mask\.hpp|bias\.hpp)\b[\w/.-]{0,200}. file not found'
+          - 'cannot open source file "(cute|cutlass|ck|ck_tile|cudnn_frontend)\b'
+        skip: '^(?!.*error)'
+      - line:
+          - 'can.t open file .{0,300}(composable_kernel|cutlass|third_party|3rdparty)/'
+          - '(cutlass|composable_kernel)\S* is missing'
+          - 'No such file or directory: .{0,300}/(composable_kernel|cutlass|cudnn-frontend)\b'
+          - 'Error: .{0,300}git submodule update(?!.{0,200}returned non-zero)'
+          - 'Error: .{0,200}forget to (run|init).{0,20}submodule'
+          - 'Could not find cuDNN frontend API'
+          - '(third_party|3rdparty|cutlass)\S{0,200} does not contain a CMakeLists\.txt'
+        skip: '\[WARNING\]'
+
+  - kind: libaio-not-found
+    rank: 74
+    cause: DeepSpeed's async_io op was required, and libaio or its headers are missing.
+    fix: >-
+      Install libaio-dev (libaio-devel on RPM systems), or set DS_BUILD_AIO=0 if nothing is
+      offloaded to NVMe. `kiln build` supplies libaio.
+    when:
+      - line:
+          - 'Unable to pre-compile async_io'
+          - 'Unable to JIT load the async_io op due to it not being compatible'
+          - 'Error: .{0,200}\blibaio\b(?!\.h)'
+      # DeepSpeed's probe prints the linker's complaint at every import.
+      - line:
+          - 'libaio\.h(: No such file|. file not found)'
+          - 'cannot find -laio\b'
+          - 'unable to find library -laio\b'
+        given: [build-failed, aio-compiled]
+      - line: 'libaio\.h(: No such file|. file not found)'
+        skip: 'test\.c|/tmp\w*\.c'
+
+  - kind: nightly-wheel-gone
+    rank: 80
+    cause: A pinned nightly wheel is no longer on its index, which keeps them only for a while.
+    fix: >-
+      Pin a release, or keep your own copy of the nightly. After changing the version, run
+      `kiln lock` again.
+    when:
+      - line:
+          - 'Could not find a version that satisfies the requirement \S{1,120}\.dev20\d{6}'
+          - 'No matching distribution found for \S{1,120}\.dev20\d{6}'
+          - 'there is no version of \S{1,120}\.dev20\d{6}'
+          - '(40[34]|Not Found|Forbidden|Could not install requirement)\b.{0,300}\.dev20\d{6}'
+          - '\.dev20\d{6}.{0,300}\b(40[34] (Client Error|Not Found|Forbidden)|HTTP 40[34]|doesn.t match any versions)'
+          - 'Unable to find installation candidates for \S+ \(\S{1,60}\.dev20\d{6}'
+          - 'Failed to (download|fetch):? .{0,200}\.dev20\d{6}'
+      - line:
+          - 'No matching distribution found for \S{0,20}(torch|triton|rocm)\S*=='
+          - 'there is no version of \S{0,20}(torch|triton|rocm)'
+          - '(HTTP error|ERROR) 40[34]\b'
+        given: torch-nightly
+        rank: 50
+
+  - kind: rocm-apex-branch-mismatch
+    rank: 66
+    cause: This revision of Apex was written for another version of torch or ROCm.
+    fix: >-
+      Build ROCm's fork of Apex from the release branch for your torch (release/1.N.0 for torch
+      2.N). `kiln build` chooses the revision.
+    when:
+      - line:
+          - 'error: (unknown type name|use of undeclared identifier|no member named|no matching (function|member function|constructor)|no type named|no template named|cannot initialize|no viable conversion|too (few|many) arguments|redefinition of)'
+          - 'error: .{1,120}(was not declared in this scope|is not a member of|has no member named|does not name a type|has not been declared)'
+          - 'error: (cannot convert|invalid conversion from) '
+          - 'fatal error: .?(ATen|c10|THC|THH|torch|rocblas|hipblas\w*)[/.]\S{1,100}( No such file| file not found)'
+        given: [apex, rocm]
+      - line: 'error: (unknown type name|use of undeclared identifier|no matching function for call to) .(hipblas|rocblas|cublas)'
+        given: apex-sources
+      - line:
+          - 'cannot import name .\w+. from .torch\.'
+          - 'No module named .torch\.\w'
+        given: [apex, rocm]
+        rank: 40
+
+  - kind: ninja-unavailable
+    rank: 75
+    cause: torch could not run ninja. Often it is installed, but not on the PATH of the ranks.
+    fix: >-
+      Install ninja, put the environment's bin folder on every rank's PATH, and check that
+      `ninja --version` exits with 0. An image from `kiln build` compiles nothing in a job.
+    when:
+      - line:
+          - 'Ninja is required to (load|build) C\+\+ extension'
+          - 'op due to ninja not being installed'
+          - '(No such file or directory|Permission denied|Exec format error): .(\S{0,200}/)?ninja[''"]'
+          - 'ninja., .--version.\]. (returned non-zero|died with)'
+          - 'unable to find a build program corresponding to "Ninja"'
+          - 'Error: No module named .ninja[''"]'
+          - 'kiln: error: ninja is not in the container'
+      - line: 'ninja.?: (command not found|not found|No such file or directory)'
+        unless: ended-well
+        rank: 50
+
+  - kind: unsupported-gpu-architecture
+    rank: 26
+    cause: The compiler does not know a GPU architecture that the build asked for.
+    fix: Use a toolkit that supports this GPU, or take the GPU out of the list of targets.
+    when:
+      - line:
+          - 'nvcc fatal +: Unsupported gpu architecture .\w+_\d'
+          - 'Unknown CUDA arch \(.{0,40}\) or GPU not supported'
+          - 'error: (invalid target ID|unsupported HIP gpu architecture):? .?gfx[1-9]'
+
+  - kind: build-tool-missing
+    rank: 25
+    cause: The host lacks a C++ compiler or Python's development headers.
+    fix: Install g++ and the Python headers, or use `kiln build`, which brings both.
+    when:
+      - line:
+          - 'Python\.h(: No such file|. file not found)'
+          - '(c\+\+|g\+\+|gcc): (command )?not found'
+          - 'cannot execute .{1,4}cc1plus'
+          - 'error trying to exec .cc1plus'
+          - 'which., .(c|g)\+\+.\]. returned non-zero'
+          - 'command .\S{0,100}(gcc|g\+\+). failed: No such file'
+          - '\(0\.0\.0\) is less than the minimum required version'
+        unless: ended-well
+
+  - kind: recipe-mismatch
+    rank: 24
+    cause: The component's build did not make what its recipe expects.
+    fix: Check that the recipe suits this revision of the source; the log may say what was skipped.
+    when:
+      - line:
+          - 'the build yielded no compiled module'
+          - 'kiln: error: the wheel lacks '
+          - 'does not say .{1,200}, as the recipe requires'
+          - 'wheels in dist/, where one was expected'
+          - 'Correct it with an edit in the recipe'
+          - 'it holds no compiled module'
+          - 'kiln: error: something tried to compile'
+
+  - kind: compile-error
+    rank: 12
+    cause: The compiler rejected a source file.
+    fix: >-
+      Start from this line, since later errors often follow from it. Check that this revision of
+      the source supports your torch and toolkit.
+    when:
+      - line: ['\d: (fatal )?error: ', '\d\): (catastrophic )?error( #[\w-]+)?: ']
+        given: build-failed
+contexts:
+  aio-compiled:
+    - 'FAILED: .{0,300}(async_io|aio)\w*[\w./-]*\.s?o\b'
+    - 'Error building extension .async_io'
+    - 'building .deepspeed\.ops\.aio'
+    - ' -o \S{0,300}async_io\w*\.'
+  apex-sources:
+    - '\b(mlp|fused_dense|layer_norm|multi_tensor_\w{1,30}|fused_weight_gradient_dense\w{0,20})_hip\w*\.hip'
+  asked-nvcc:
+    - 'in get_(cuda|rocm)_bare_metal_version'

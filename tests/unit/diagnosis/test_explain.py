@@ -1,0 +1,134 @@
+"""The logs in failure-logs.json are model-written and model-labelled, after public reports."""
+
+import gzip
+import io
+import json
+import lzma
+import tracemalloc
+from functools import cache
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kernelkiln.common.data import SHIPPED
+from kernelkiln.common.errors import InputError
+from kernelkiln.diagnosis import reading, rules
+from kernelkiln.diagnosis.explain import explain
+
+EXAMPLES = json.loads((Path(__file__).parents[2] / "fixtures/failure-logs.json").read_text())
+FAILURE = b"RuntimeError: launcher 'pdsh' not installed."
+PREFIXES = (
+    "[rank3]: ",
+    "12: ",
+    "node01: [default0]:",
+    "2026-01-01T00:00:00.123Z ",
+    "#12 3.4 \x1b[01;31m\x1b[K",
+)
+shipped = cache(rules.load)
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    log = tmp_path_factory.mktemp("logs") / "log"
+
+    def findings(content):
+        log.write_bytes(content)
+        return explain(log)
+
+    shipped()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(rules, "load", shipped)
+        yield findings
+
+
+def places(findings):
+    return [(finding.kind, finding.line) for finding in findings]
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example["kind"])
+def test_the_first_finding_is_the_cause_under_any_prefix(read, example):
+    wanted = [] if example["kind"] == "healthy" else [example["kind"]]
+    for prefix in ("", *PREFIXES):
+        log = "".join(f"{prefix}{line}\r\n" for line in example["log"].splitlines())
+        assert [finding.kind for finding in read(log.encode())][:1] == wanted, prefix
+
+
+def test_every_kind_has_an_example_and_is_documented():
+    kinds = {rule.kind for rule in shipped().rules}
+    assert kinds == {example["kind"] for example in EXAMPLES} - {"healthy"}
+    page = (SHIPPED / "docs/explain.md").read_text()
+    assert [kind for kind in kinds if f"`{kind}`" not in page] == []
+
+
+@pytest.mark.parametrize(
+    "store",
+    [
+        lambda log: log,
+        lambda log: log.decode().encode("utf-16"),
+        lambda log: b"\xfe\xff" + log.decode().encode("utf-16-be"),
+        lambda log: b"\xc3\x28\xff" + log.replace(b"pdsh", b"pd\0\0sh"),
+        lambda log: log.replace(b"pdsh", b"\x1b[1mpdsh\x1b[0m"),
+        gzip.compress,
+        lambda log: gzip.compress(log)[:-8],
+        lambda log: gzip.compress(log[:20]) + gzip.compress(log[20:]) + bytes(9),
+        lambda log: gzip.compress(log.decode().encode("utf-16")),
+    ],
+)
+def test_however_the_log_is_stored(read, store):
+    (finding,) = read(store(b"one\n10%\r20%\r" + FAILURE + b"\n" + FAILURE))
+    assert (finding.kind, finding.line, finding.text) == ("pdsh-missing", 2, FAILURE.decode())
+
+
+@given(st.binary(max_size=200), st.integers(0, 20_000), st.integers(500, 9000))
+def test_the_line_is_found_wherever_blocks_end(read, noise, padding, chunk):
+    before = b"start" + noise + b"\n" + b"x " * padding
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(reading, "CHUNK", chunk)
+        (finding,) = read(before + FAILURE + b" y" * padding + noise)
+    assert finding.line == before.count(b"\n") + 1
+    assert "not installed" in finding.text
+    assert finding.text.isprintable() and len(finding.text) <= 300
+
+
+def test_a_cut_is_not_the_end_of_a_line(read, monkeypatch):
+    start = b"x " * 5000 + b"MASTER_ADDR="
+    monkeypatch.setattr(reading, "CHUNK", len(start))
+    assert read(start + b"node1\n") == []
+
+
+def test_one_long_line_takes_little_memory(read, monkeypatch):
+    monkeypatch.setattr(reading, "CHUNK", 1 << 16)
+    packed = gzip.compress(b"x" * (8 << 20) + FAILURE, 1)
+    read(b"")
+    tracemalloc.start()
+    try:
+        assert places(read(packed)) == [("pdsh-missing", 1)]
+        assert tracemalloc.get_traced_memory()[1] < 2 << 20
+    finally:
+        tracemalloc.stop()
+
+
+def test_logins_and_control_characters_are_not_shown(read):
+    (finding,) = read(b"https://me:secret@mirror.example/a?token=secret\t\x07" + FAILURE)
+    assert finding.text == f"https://mirror.example/a {FAILURE.decode()}"
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(FAILURE))))
+    assert places(explain(Path("-"))) == [("pdsh-missing", 1)]
+
+
+@pytest.mark.parametrize("name", ["absent.log", "."])
+def test_an_unreadable_file(here, name):
+    with pytest.raises(InputError, match="Name a log file"):
+        explain(Path(name))
+
+
+@pytest.mark.parametrize(
+    ("content", "words"), [(b"\x1f\x8bnonsense here", "damaged"), (lzma.compress(b""), "Unpack")]
+)
+def test_an_unreadable_archive(read, content, words):
+    with pytest.raises(InputError, match=words):
+        read(content)

@@ -1,0 +1,65 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kernelkiln.common.errors import InputError
+from kernelkiln.diagnosis.explain import explain
+from kernelkiln.diagnosis.pattern import pattern
+from kernelkiln.diagnosis.scan import Query, scan
+
+
+def write_rules(folder, *rules):
+    (folder / "diagnosis/rules").mkdir(parents=True)
+    entries = "".join(f"  - {{cause: ours, fix: ask, {rule}}}\n" for rule in rules)
+    (folder / "diagnosis/rules/site.yaml").write_text(f"format: 1\nrules:\n{entries}")
+
+
+def test_a_folder_adds_and_replaces_rules(here):
+    write_rules(
+        here,
+        "kind: lustre, rank: 99, when: {line: 'client evicted', given: failed}",
+        "kind: pdsh-missing, when: {line: 'no launcher'}",
+    )
+    (here / "log").write_text(
+        "RuntimeError: launcher 'pdsh' not installed.\nno launcher\nClient evicted\n"
+    )
+    found = [(finding.kind, finding.line, finding.cause) for finding in explain(here / "log")]
+    assert found == [("lustre", 3, "ours"), ("pdsh-missing", 2, "ours")]
+
+
+@pytest.mark.parametrize(
+    ("when", "words"),
+    [
+        ("{line: 'open ('}", "rules.when.line: not a regular expression"),
+        ("{line: abc, skip: '['}", "rules.when.skip: not a regular expression"),
+        ("{line: 'abc|def'}", "two entries of a list"),
+        ("{line: 'abc(a+)+$'}", "repeats without limit"),
+        ("{line: '(?x) a b c'}", "not supported"),
+        ("{line: []}", "the list is empty"),
+        ("{line: abc, given: faild}", "Did you mean 'failed'"),
+        ("{line: abc, unles: failed}", "Did you mean 'unless'"),
+        ("{line: abc, rank: high}", "a whole number"),
+    ],
+)
+def test_a_bad_rule_names_its_place(here, when, words):
+    write_rules(here, f"kind: ours, when: {when}")
+    with pytest.raises(InputError, match=r"^diagnosis/rules/site\.yaml:3: ") as caught:
+        explain(here / "log")
+    assert words in str(caught.value)
+
+
+def test_a_kind_is_defined_once_in_a_folder(here):
+    write_rules(here, *["kind: ours, when: {line: abc}"] * 2)
+    with pytest.raises(InputError, match="also defined"):
+        explain(here / "log")
+
+
+PIECES = ["ab", " c ", "D?", r"\.", r"\x41", "[])|]", "(e|f)", "g{0,2}", "h+", r"\d", r"\(", "."]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=6), st.data())
+def test_the_prefilter_loses_no_match(pieces, data):
+    text = "".join(pieces[:3]) + "key" + "".join(pieces[3:])
+    line = data.draw(st.from_regex(pattern(text).regex, fullmatch=True))
+    if line.isprintable():
+        assert scan([f"x{line}x".encode()], [Query(text)])
