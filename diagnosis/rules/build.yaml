@@ -94,7 +94,8 @@ rules:
       - line:
           - 'was requested, but (nvcc|hipcc) was not found'
           - 'CUDA_HOME does not exist'
-          - '\b(cuda|cuda_runtime|cuda_runtime_api|cuda_fp16|cublas_v2|cusparse|host_defines|host_config|hip_runtime|hip_runtime_api)\.h(: No such file|. file not found)'
+          - '\b(cuda|cuda_runtime|cuda_runtime_api|cuda_fp16|cublas_v2|cusparse|host_defines|host_config|hip_runtime|hip_runtime_api)\.h: No such file'
+          - '\b(cuda|cuda_runtime|cuda_runtime_api|cuda_fp16|cublas_v2|cusparse|host_defines|host_config|hip_runtime|hip_runtime_api)\.h. file not found'
           - 'Could NOT find (CUDA|CUDAToolkit|HIP)\b'
         given: failed
         rank: 45

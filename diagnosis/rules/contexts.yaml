@@ -96,7 +96,8 @@ contexts:
     - 'nightlies'
   several-nodes:
     - '\bnNodes[ =:]+0*([2-9]|[1-9]\d)'
-    - '\b(num_nodes|SLURM_JOB_NUM_NODES|SLURM_NNODES)[ =:]+([2-9]|[1-9]\d)'
+    - 'num_nodes[ =:]+([2-9]|[1-9]\d)'
+    - 'SLURM_NNODES[ =:]+([2-9]|[1-9]\d)'
     - '--nodes[= ]([2-9]|[1-9]\d)'
     - '\b(on|across) ([2-9]|[1-9]\d+) nodes\b'
     - 'via NET/Socket'
@@ -108,7 +109,8 @@ contexts:
     - 'world.size[ =:]+(9|[1-9]\d+)\b'
   one-node:
     - '\bnNodes[ =:]+1\b'
-    - '\b(num_nodes|SLURM_JOB_NUM_NODES|SLURM_NNODES)[ =:]+1\b'
+    - 'num_nodes[ =:]+1\b'
+    - 'SLURM_NNODES[ =:]+1\b'
     - 'single.node'
     - '--standalone'
   fabric-broken:
