@@ -4,14 +4,10 @@ The modules are NVIDIA's libraries and torch's, from the quickstart's lock.
 """
 
 import os
-import re
 import shutil
-import subprocess
-import sys
-import time
 import zipfile
 
-from _common import parser, report
+from _common import measured, parser, report
 
 from kernelkiln import find_cell
 from kernelkiln.common.cache import Cache
@@ -35,19 +31,6 @@ def make_wheel(store, sources, path, size):
                         shutil.copyfileobj(member, copy, 1 << 20)
                     if path.stat().st_size >= size:
                         return
-
-
-def measured(module, *arguments):
-    """Seconds and peak bytes. The child tells its own peak, as `wait4` would count ours in."""
-    code = (
-        "import atexit, runpy, sys\n"
-        "atexit.register(lambda: sys.stderr.write(open('/proc/self/status').read()))\n"
-        f"runpy.run_module({module!r}, run_name='__main__')"
-    )
-    start = time.perf_counter()
-    command = [sys.executable, "-c", code, *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    return time.perf_counter() - start, 1024 * int(re.search(r"VmHWM:\s*(\d+)", done.stderr)[1])
 
 
 def main():

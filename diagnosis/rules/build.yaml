@@ -10,7 +10,7 @@ rules:
       Point TMPDIR (and APPTAINER_TMPDIR) at a disk with room, or free the disk that the line
       names. For `kiln build`, move the cache with KILN_CACHE or run `kiln gc`.
     when:
-      - line: ['No space left on device', '\bENOSPC\b']
+      - line: ['No space left on device', '\bENOSPC\b', '\[Errno 28\]']
         skip: ['/dev/shm|shared memory|shm\w*\.cc|</torch_\w+>|inotify|file watchers|SemLock']
       - line: 'Disk quota exceeded'
         skip: '^(?!.*(te?mp|error writing to|can.t (write|close)|output stream))'
@@ -30,7 +30,7 @@ rules:
     when:
       - line: 'for want of memory, even alone'
       - line:
-          - 'Killed signal terminated program'
+          - 'signal terminated program (cc1|lto1|as\b|ld\b)'
           - 'internal compiler error: Killed'
           - 'died due to signal 9\b'
           - 'unable to execute command: Killed'
@@ -46,6 +46,7 @@ rules:
           - 'ninja.{0,60} died with <Signals\.SIGKILL'
           - 'nvcc error +: .{1,30} died with status 0x0*(89|9)\b'
           - '(nvcc|hipcc|ninja|c\+\+|g\+\+|gcc): .{0,80}Cannot allocate memory'
+        skip: '(Terminated|Interrupt|Segmentation fault|Illegal instruction) signal'
         unless: kiln-retried
       - line: &killed
           - '(^|[\s:\]])(?=(?-i:K))Killed\s*$'
@@ -59,6 +60,7 @@ rules:
           - '\] Error 137\b'
           - 'ResourceExhausted: .{0,400}cannot allocate memory'
           - 'std::bad_alloc.?\s*$'
+          - '\[Errno 12\] Cannot allocate memory'
         given: build-failed
         unless: kiln-retried
       - line: *killed
@@ -89,18 +91,24 @@ rules:
           - 'cannot find (ROCm device library|HIP runtime|CUDA installation)'
           - 'no hipcc: the builder has neither'
           - 'kiln: error: (nvcc|hipcc) is not in the container'
-        skip: '\[WARNING\]|\[FAIL\]'
+        skip: '\[WARNING\]|\[FAIL\]|sh: \d: \w+: not found'
         unless: ended-well
+      - line: ['nvcc: not found', 'hipcc: not found']
+        unless: [ended-well, installed]
       - line:
           - 'was requested, but (nvcc|hipcc) was not found'
           - 'CUDA_HOME does not exist'
           - '\b(cuda|cuda_runtime|cuda_runtime_api|cuda_fp16|cublas_v2|cusparse|host_defines|host_config|hip_runtime|hip_runtime_api)\.h: No such file'
-          - '\b(cuda|cuda_runtime|cuda_runtime_api|cuda_fp16|cublas_v2|cusparse|host_defines|host_config|hip_runtime|hip_runtime_api)\.h. file not found'
+          - '\bhip_runtime(_api)?\.h. file not found'
           - 'Could NOT find (CUDA|CUDAToolkit|HIP)\b'
         given: failed
         rank: 45
       - line: 'unsupported operand type\(s\) for \+: .NoneType. and .str'
         given: asked-nvcc
+      - line: '\b(cuda|cuda_runtime|cuda_runtime_api|cuda_fp16|cublas_v2|cusparse)\.h. file not found'
+        given: failed
+        unless: rocm
+        rank: 45
 
   - kind: cuda-version-mismatch
     rank: 80
@@ -110,10 +118,13 @@ rules:
       install the torch made for this toolkit. `kiln build` pairs them itself.
     when:
       - line:
-          - 'being compiled with a version of \w+ that does not match'
+          - 'extensions are being compiled with a version of'
           - 'The detected CUDA version \(.{0,20}\) mismatches the version'
           - 'Installed (CUDA|ROCm|HIP) version \S+ does not match the version torch was compiled with'
           - 'CUDAMismatchException: '
+          - 'Error: .{0,40} is only supported on CUDA [\d.]+ and above'
+          - 'CUDA compiler and CUDA toolkit headers are incompatible'
+          - 'nvcc fatal +: Value .c\+\+\d\d. is not defined for option .std'
           - '(CUDA|HIP|ROCm) version mismatch! DeepSpeed ops were compiled'
           - 'Detected that PyTorch and \w+ were compiled with different CUDA'
           - 'the builder holds ROCm \S+ but the cell is for'
@@ -131,7 +142,7 @@ rules:
       `kiln build` brings its own compiler.
     when:
       - line:
-          - 'build PyTorch with a too old version of (GCC|Clang)'
+          - 'a too old version of (GCC|Clang)'
           - 'is less than the minimum required version by CUDA'
           - 'C\+\+(14|17|20) or later compatible compiler is required'
           - 'You need C\+\+(14|17|20) to compile PyTorch'
@@ -146,9 +157,10 @@ rules:
           - 'flag is not supported with the configured host compiler'
           - 'fatal error: .?(filesystem|optional|string_view|variant|charconv).?(: No such file| file not found)'
           - 'error: .{0,8}(optional|string_view|variant|is_same_v|invoke_result_t).{0,30}(is not a member of|in namespace) .{1,4}std'
+          - 'bad value .{1,6}(x86-64-v\d|znver\d).{1,6} for .{1,4}-march='
         skip: '\(\S+ 0\.0\.0\)'
         given: build-failed
-        rank: 50
+        rank: 57
 
   - kind: host-gcc-too-new
     rank: 82
@@ -165,6 +177,9 @@ rules:
           - 'std_function\.h.{0,20}error: parameter packs not expanded'
           - 'error: identifier "(_Float(32|64|128)x?|__builtin_ia32_\w+|__builtin_dynamic_object_size)" is undefined'
           - 'include/c\+\+/1[3-9][\d.]*/type_traits\(\d+\): error'
+          - '/c\+\+config\.h\(\d+\): error'
+          - '/bits/floatn(-common)?\.h\(\d+\): error'
+          - 'pybind11/\S{0,20}cast\.h\S{0,12} error: expected template-name'
         rank: 50
 
   - kind: no-gpu-at-build
@@ -176,18 +191,22 @@ rules:
     when:
       - line:
           - 'error: cannot determine \w+ architecture'
-          - 'error: (invalid|unsupported) .{0,40}(target ID|architecture|offload arch\w*):? .?(native|gfx000)\b'
+          - 'error: (invalid|unsupported) .{0,40}(target ID|architecture|offload arch\w*):? .?(native\b|gfx000|.;)'
           - 'nvcc fatal +: Unsupported gpu architecture .(compute_|sm_|native|compute_native)[''"]'
           - 'No GPU arch specified for ROCm build'
           - 'Attempting to get amgpu ISA Details'
+          - 'GPU archs of .{0,4}gfx000'
+          - 'Error: GPU_ARCHS not provided'
+          - 'GPU arch\w* from rocminfo failed'
           - 'CUDA_ARCHITECTURES is set to "native", but no'
       - line: 'IndexError: list index out of range'
         given: arch-flags
       - line: &no-gpu
-          - 'Error: Found no NVIDIA driver on your system'
+          - 'Error.{0,20}: Found no NVIDIA driver on your system'
           - 'Error: No (CUDA|HIP) GPUs are available'
           - 'Error: .{0,60}no (CUDA|ROCm)-capable device is detected'
           - 'Error: 0 active drivers'
+          - 'Error: Invalid device id'
           - 'Error: .{0,200}\b(rocminfo|rocm_agent_enumerator|amdgpu-arch|offload-arch|nvidia-smi)[''"\]]'
           - 'Error: .{0,60}(GPU arch\w* (from rocminfo|detection failed)|detect .{0,20}GPU arch)'
         given: installing
@@ -215,11 +234,13 @@ rules:
     when:
       - line: 'No module named .?(torch|packaging|psutil)\b(?!\.)'
         given: build-isolation
-      - line: 'Error: No module named .torch[''"]'
+      - line: ['Error: No module named .torch[''"]', 'Error: No module named .(packaging|psutil)[''"]']
         given: installing
       - line:
           - 'Error: Unable to pre-compile ops without torch installed'
           - 'depends on .torch., but doesn.t declare it as a build dependency'
+      - line: 'Error: .{0,80}\b(install (py)?torch|(py)?torch (is not|must be) installed)'
+        given: build-isolation
 
   - kind: submodule-headers-missing
     rank: 80
@@ -230,6 +251,7 @@ rules:
     when:
       - line:
           - '\b(cute|cutlass|ck|ck_tile|cudnn_frontend|fmha_[fb]wd|aiter)\b[\w/.-]{0,200}: No such file or directory'
+          - 'fatal error: (cute|cutlass|ck|ck_tile)/[\w/.-]{1,200}: '
           - '\b(cute|cutlass|ck|ck_tile|cudnn_frontend|fmha_[fb]wd|aiter|mask\.hpp|bias\.hpp)\b[\w/.-]{0,200}. file not found'
           - 'cannot open source file "(cute|cutlass|ck|ck_tile|cudnn_frontend)\b'
         skip: '^(?!.*error)'
@@ -240,6 +262,7 @@ rules:
           - 'Error: .{0,300}git submodule update(?!.{0,200}returned non-zero)'
           - 'Error: .{0,200}forget to (run|init).{0,20}submodule'
           - 'Could not find cuDNN frontend API'
+          - 'git., .submodule., .update.{0,200}returned non-zero'
           - '(third_party|3rdparty|cutlass)\S{0,200} does not contain a CMakeLists\.txt'
         skip: '\[WARNING\]'
 
@@ -252,6 +275,7 @@ rules:
     when:
       - line:
           - 'Unable to pre-compile async_io'
+          - 'undefined symbol: io_(p?getevents|submit|setup|queue_\w+)\b'
           - 'Unable to JIT load the async_io op due to it not being compatible'
           - 'Error: .{0,200}\blibaio\b(?!\.h)'
       # DeepSpeed's probe prints the linker's complaint at every import.
@@ -274,15 +298,20 @@ rules:
           - 'Could not find a version that satisfies the requirement \S{1,120}\.dev20\d{6}'
           - 'No matching distribution found for \S{1,120}\.dev20\d{6}'
           - 'there is no version of \S{1,120}\.dev20\d{6}'
-          - '(40[34]|Not Found|Forbidden|Could not install requirement)\b.{0,300}\.dev20\d{6}'
+          - '(\b40[34] |Not Found|Forbidden|Could not install requirement).{0,300}\.dev20\d{6}'
           - '\.dev20\d{6}.{0,300}\b(40[34] (Client Error|Not Found|Forbidden)|HTTP 40[34]|doesn.t match any versions)'
           - 'Unable to find installation candidates for \S+ \(\S{1,60}\.dev20\d{6}'
+          - 'No matching distribution found for \S{1,120}\da20\d{6}'
+          - 'there is no version of pytorch-triton'
           - 'Failed to (download|fetch):? .{0,200}\.dev20\d{6}'
       - line:
           - 'No matching distribution found for \S{0,20}(torch|triton|rocm)\S*=='
           - 'there is no version of \S{0,20}(torch|triton|rocm)'
-          - '(HTTP error|ERROR) 40[34]\b'
+          - '(HTTP error|ERROR) 40[34] while getting'
         given: torch-nightly
+        rank: 50
+      - line: 'torch\w*[ =]=*\d[\d.]*\.dev20\d{6}'
+        given: unsolvable
         rank: 50
 
   - kind: rocm-apex-branch-mismatch
@@ -295,7 +324,8 @@ rules:
       - line:
           - 'error: (unknown type name|use of undeclared identifier|no member named|no matching (function|member function|constructor)|no type named|no template named|cannot initialize|no viable conversion|too (few|many) arguments|redefinition of)'
           - 'error: .{1,120}(was not declared in this scope|is not a member of|has no member named|does not name a type|has not been declared)'
-          - 'error: (cannot convert|invalid conversion from) '
+          - 'error: (cannot convert|invalid conversion from|expected|call to .{1,80} is ambiguous|static assertion) '
+          - 'fatal error: .?(cuda|cublas)\w*\.h. file not found'
           - 'fatal error: .?(ATen|c10|THC|THH|torch|rocblas|hipblas\w*)[/.]\S{1,100}( No such file| file not found)'
         given: [apex, rocm]
       - line: 'error: (unknown type name|use of undeclared identifier|no matching function for call to) .(hipblas|rocblas|cublas)'
@@ -316,6 +346,8 @@ rules:
       - line:
           - 'Ninja is required to (load|build) C\+\+ extension'
           - 'op due to ninja not being installed'
+          - 'ninja version \S+ incompatible with build file'
+          - 'Could not detect Ninja'
           - '(No such file or directory|Permission denied|Exec format error): .(\S{0,200}/)?ninja[''"]'
           - 'ninja., .--version.\]. (returned non-zero|died with)'
           - 'unable to find a build program corresponding to "Ninja"'
@@ -333,6 +365,7 @@ rules:
       - line:
           - 'nvcc fatal +: Unsupported gpu architecture .\w+_\d'
           - 'Unknown CUDA arch \(.{0,40}\) or GPU not supported'
+          - 'GPU archs of .{0,4}gfx[1-9].{0,80} is invalid or not supported'
           - 'error: (invalid target ID|unsupported HIP gpu architecture):? .?gfx[1-9]'
 
   - kind: build-tool-missing
@@ -374,6 +407,7 @@ rules:
       - line: ['\d: (fatal )?error: ', '\d\): (catastrophic )?error( #[\w-]+)?: ']
         given: build-failed
 contexts:
+  unsolvable: ['No solution found when resolving', 'PackagesNotFoundError']
   aio-compiled:
     - 'FAILED: .{0,300}(async_io|aio)\w*[\w./-]*\.s?o\b'
     - 'Error building extension .async_io'

@@ -26,11 +26,17 @@ rules:
           - 'argument --master.addr\S*: expected one argument'
           - 'error.{0,60}MASTER_ADDR (is )?(empty|not set|unset)'
           - 'Error.{0,200}tcp://:\d'
+          - 'rendezvous endpoint .None:'
+          - 'MASTER_ADDR: the first node has no address'
+          - 'Using IP address of +for node'
       - line:
           - '\bMASTER_ADDR ?[=:] ?(''''|"")?\s*($|,|MASTER_PORT|:\d)'
           - '--master.addr(=| +)(''''|"")? +--'
           - '--rdzv.endpoint[= ]:\d'
         skip: '(?-i:master_addr ?:\s*$)'
+        unless: [ended-well, past-compiling]
+        rank: 48
+      - line: 'scontrol: (command )?not found'
         unless: [ended-well, past-compiling]
         rank: 48
 
@@ -60,6 +66,9 @@ rules:
           - 'Multiple Ranks are using the same GPU'
       - line: '(CUDA|HIP)( runtime)? (error|failure)\b.{0,20}invalid device ordinal'
         rank: 50
+      # Without NCCL_DEBUG, this is all that NCCL says of it.
+      - line: ['NCCL error.{0,200}invalid usage', 'ncclInvalidUsage']
+        rank: 33
 
   - kind: nccl-wrong-interface
     rank: 52
@@ -74,6 +83,9 @@ rules:
           - 'No usable listening interface found'
           - 'No interface found in the same subnet'
           - 'is neither AF_INET\(2\) nor AF_INET6'
+          - 'Socket creation failed : Address family not supported'
+          - 'connect \[127\.0\.1\.1\]:\d+: Connection refused'
+          - 'No route to host, retrying \((?P<tries>\d+)/(?P=tries)\)'
           - 'Unable to find (address|interface) for: '
           - 'connect(ion)? to (127\.0\.[01]\.1|172\.17\.0\.\d+|169\.254\.[\d.]+|192\.168\.122\.1|fe80:\S+)<\d+> failed'
       # The rest is also what ranks print when a peer dies.
@@ -83,15 +95,16 @@ rules:
           - 'Call to connect failed'
           - 'socket(Start|Poll)Connect.{0,120}(failed|exceeded|No route|timed out|refused|unreachable)'
           - 'Gloo connectFullMesh failed'
+          - 'client socket has failed to connect.{0,300}(No route to host|Network is unreachable)'
         skip: 'INFO.{0,200}retrying'
         unless: [rank-died, ended-well]
       - line:
           - 'ncclRemoteError'
           - 'remote process exited or there was a network error'
           - 'ncclSystemError: System call'
-          - 'NCCL error.{0,200}unhandled system error'
-        unless: rank-died
-        rank: 34
+          - 'NCCL (error|failure).{0,200}unhandled system error'
+        unless: [rank-died, timed-out]
+        rank: 37
       - line: ['collective operation timeout', 'Call to connect returned .{0,40}retrying']
         given: odd-interface
         unless: [rank-died, ended-well]
@@ -108,7 +121,7 @@ rules:
         given: several-nodes
       - line: *sockets
         given: fabric-broken
-        unless: one-node
+        unless: [one-node, few-ranks]
       - line: *sockets
         given: many-ranks
         unless: one-node
@@ -117,7 +130,22 @@ rules:
         unless: fabric-used
       - line: 'NET/Socket ?: Using'
         given: fabric-broken
-        unless: [fabric-used, one-node]
+        unless: [fabric-used, one-node, few-ranks]
+      - line: 'NET/OFI Selected provider is (tcp|sockets)'
+        given: several-nodes
+
+  - kind: fabric-error
+    rank: 39
+    cause: The fast network refused a request, often to lock more memory than the job may.
+    fix: >-
+      Check that `ulimit -l` is unlimited inside the job, and that the container has the site's
+      network libraries. `kiln job --fabric` tests the network alone.
+    when:
+      - line:
+          - 'Call to ibv_(reg_mr|create_\w+|modify_qp)\w* failed'
+          - 'Got completion (from peer \S+ )?with (error|status)'
+          - 'NET/OFI .{0,80}(Unable to register memory|completed with error)'
+        unless: ended-well
 
   - kind: disk-full
     rank: 29

@@ -27,6 +27,7 @@ contexts:
     - 'running build_ext'
     - 'Building extension module '
     - 'Compiling objects\.\.\.'
+    - '-DTORCH_EXTENSION_NAME='
     - 'as the number of workers'
     - '\] \S*(nvcc|hipcc|c\+\+|g\+\+) .{0,1000} -c '
     - 'nvcc .{0,1000} -c '
@@ -41,6 +42,7 @@ contexts:
     - 'for want of memory; going on with at most'
   ended-well:
     - 'Process \d+ exits successfully'
+    - 'train_samples_per_second'
     - 'Out of bounds values : 0 OK'
     - 'training (is )?(complete|finished|done)'
     - 'train_runtime'
@@ -52,8 +54,10 @@ contexts:
     - 'HIP (error|version)'
     - '\.hip\b'
     - '_hip\.(cpp|h|cuh|o)\b'
+    - 'AMD_SERIALIZE_KERNEL'
   apex:
     - '\bapex\b'
+    - '/(multi_tensor_\w{1,30}|welford|layer_norm_hip_kernel|mlp_hip|fused_dense_hip)\.hip'
   rocm-option:
     - '(apptainer|singularity) .{0,200} --rocm\b'
   build-isolation:
@@ -101,12 +105,16 @@ contexts:
     - '--nodes[= ]([2-9]|[1-9]\d)'
     - '\b(on|across) ([2-9]|[1-9]\d+) nodes\b'
     - 'via NET/Socket'
-    - '(?<![\w.-])(?P<varies>[\w.-]+):\d+:\d+ \[\d+\] NCCL INFO Using network'
-    - '(?<![\w.-])(?P<varies>[\w.-]+):\d+:\d+ \[\d+\] NCCL INFO NET/Socket'
+    - '(?<![\w.-])(?P<varies>[\w.-]+):\d+:\d+ \[\d+\] NCCL INFO '
     - ' Rank +\d+ .{0,30}Pid +\d+ on +(?P<varies>\S+) device'
   many-ranks:
     - '\bnranks (9|[1-9]\d+)\b'
     - 'world.size[ =:]+(9|[1-9]\d+)\b'
+  few-ranks:
+    - '\bnranks [1-8] '
+    - '\] via (P2P|SHM)/'
+  installed:
+    - 'Successfully installed '
   one-node:
     - '\bnNodes[ =:]+1\b'
     - 'num_nodes[ =:]+1\b'
@@ -117,8 +125,10 @@ contexts:
     - 'Call to ibv_\w+ failed'
     - 'NET/IB ?: Unable to (open|query) device'
     - 'libibverbs: Warning: (couldn.t load driver|no userspace device-specific driver)'
-    - 'NET/OFI .{0,80}(initialization failed|Couldn.t find any|No eligible|Unable to find|fi_\w+ .{0,20}failed)'
+    - 'NET/OFI .{0,80}(initialization failed|Only EFA provider|Couldn.t find any|No eligible|Unable to find|fi_\w+ .{0,20}failed)'
     - 'Failed to (find|load) .{0,40}librccl-net'
+    - 'No plugin found \(librccl-net'
+    - 'librccl-net\.so: cannot open'
   fabric-used:
     - 'Using network (?!Socket)\w'
     - 'via NET/(?!Socket)\w'
@@ -127,10 +137,12 @@ contexts:
     - 'out of memory'
     - 'oom.kill'
     - '\bKilled\s*$'
-    - 'Signal (9|11|7|6) \(SIG'
+    - 'Signal (9|11|7) \(SIG'
     - 'Segmentation fault'
-    - 'DUE TO (TIME LIMIT|NODE FAILURE|PREEMPTION)'
+    - 'exitcode +: -9\b'
+    - 'DUE TO (NODE FAILURE|PREEMPTION)'
     - '\b(Value|Key|Type|Index|Attribute|Assertion|Import|ModuleNotFound|FileNotFound|Name|ZeroDivision)Error: '
     - '(CUDA|HIP) error: '
     - 'No space left on device'
     - 'shared memory segment'
+    - 'Call to ibv_(reg_mr|create_\w+|modify_qp)\w* failed'

@@ -20,6 +20,7 @@ rules:
           - 'undefined symbol:? .?_Z\w{0,12}?(3c10|2at|5torch|6caffe2|8pybind11)\w*?(?-i:__cxx11|B5cxx11|Ss(?![a-z]{3}))'
           - 'undefined symbol:? (?=.{0,60}\b(c10|at|torch|caffe2)::).{0,600}(__cxx11|abi:cxx11|std::string\b|std::basic_string<)'
           - 'symbols that this torch lacks: .{0,900}(__cxx11|abi:cxx11|std::string\b|std::basic_string<)'
+        skip: &optional 'Failed to load image Python extension'
       - line: 'undefined reference to .(c10|at|torch)::.{0,400}(__cxx11|abi:cxx11|std::string\b)'
         given: build-failed
 
@@ -38,6 +39,8 @@ rules:
           - 'symbols that this torch lacks'
           - 'needs \S+, which this torch lacks'
           - 'libtorch_cuda_(cu|cpp)\.so: cannot open shared object file'
+          - 'Error: operator torch(vision|audio)::\w+ does not exist'
+        skip: *optional
 
   - kind: glibcxx-not-found
     rank: 79
@@ -53,6 +56,7 @@ rules:
           - 'CXXABI_[\w.]+\S{0,3} not (found|defined)'
           - 'undefined symbol: \S{1,400} version (GLIBCXX|CXXABI)_'
           - 'undefined symbol: (_ZSt28__throw_bad_array_new_length|_ZNSt15__exception_ptr13exception_ptr(9_M_addref|10_M_release)|_ZSt21ios_base_library_init|__cxa_call_terminate)'
+        unless: ended-well
 
   - kind: glibc-not-found
     rank: 80
@@ -78,11 +82,14 @@ rules:
       - line:
           - '(torch.extensions?|/build|/jit)/\S{0,300}\.so: (cannot open shared object file|file too short)'
           - '/(?P<name>\w+)/(?P=name)(_v\d+)?\.so: (cannot open shared object file|file too short)'
+          - 'ImportError: \S{0,300}torch_extensions/\S{0,200}\.so: (?!undefined|.{0,40}symbol)'
       - line:
           - '/(?!lib)\w+\.so: (cannot open shared object file|file too short)'
           - 'ImportError: No module named .\w+[''"]'
         given: jit-import
       - line: 'ImportError: \S{0,300}/(?!lib)\w+\.so: cannot open shared object file'
+      - line: 'error: \S{1,300}/build/\S{1,300}\.o: No such file or directory'
+        rank: 30
 
   - kind: jit-stale-lock
     rank: 58
@@ -106,6 +113,10 @@ rules:
         given: interrupted
         unless: jit-went-on
         rank: 32
+      # The log just stops there.
+      - line: ['as PyTorch extensions root', 'compiling and loading fused kernels']
+        unless: [jit-went-on, ended-well, failed]
+        rank: 9
 
   - kind: apex-python-only
     rank: 62
@@ -115,16 +126,18 @@ rules:
       setup.py. `kiln build apex` fails if a module is missing, and `kiln audit WHEEL` lists them.
     when:
       - line:
-          - 'No module named .?(amp_C|apex_C|syncbn|fast_layer_norm|fast_multihead_attn|fmhalib|(fused_(layer_norm|adam|lamb|dense|weight_gradient_mlp|index_mul_2d)|mlp|xentropy|focal_loss|distributed_(adam|lamb)|(generic_)?scaled_(upper_triang_)?(masked_)?softmax)_cuda|fused_rotary_positional_embedding)\b'
+          - 'No module named .?(amp_C|apex_C|syncbn|fast_layer_norm|fast_multihead_attn|fmhalib|(fused_(layer_norm|adam|lamb|dense|weight_gradient_mlp|index_mul_2d|conv_bias_relu)|mlp|group_norm(_v2)?|peer_memory|transducer_\w+|xentropy|focal_loss|distributed_(adam|lamb)|(generic_)?scaled_(upper_triang_)?(masked_)?softmax)_cuda|fused_rotary_positional_embedding)\b'
           - 'Error: .{0,200}fused_weight_gradient_mlp_cuda module is not found'
           - 'Error: apex\.\S+ requires cuda extensions'
           - 'Error: .{0,200}MultiTensorApply.{0,60}(is not available|has no attribute)'
           - 'Error: .{0,300}install APEX with --cpp_ext'
           - 'Error: name .amp_C. is not defined'
+          - 'Error: .{0,40}\bapex\b.{0,30} required for fused'
         # Apex quotes the error in a warning, then goes on without the kernel.
         skip: 'warn|fall(ing)? ?back|Original ImportError'
       - line: ['apex was installed without --c', 'apex-\S+-py3-none-any\.whl']
-        given: failed
+        skip: 'Python fallback'
+        unless: [past-compiling, ended-well]
         rank: 3
 
   - kind: library-missing

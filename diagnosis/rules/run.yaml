@@ -1,10 +1,11 @@
 # Running on the GPUs and CPUs of a node.
 format: 1
 contexts:
+  timed-out: ['DUE TO TIME LIMIT', 'CANCELLED AT ', 'collective operation timeout']
   batch-search:
     - '(retry|trying|reducing|decreasing|halving|skipping).{0,40} batch'
     - 'Batch size \d+ (failed|succeeded)'
-    - 'autotun(er|ing)'
+    - 'autotuner\.py'
   killed-by-signal:
     - 'ChildFailedError'
     - 'srun: error: '
@@ -15,6 +16,8 @@ contexts:
     - 'hipError'
     - 'gfx\d\w\w'
     - 'rocm\d'
+    - 'AMD_SERIALIZE_KERNEL'
+    - 'TORCH_USE_HIP_DSA'
 rules:
   - kind: apptainer-rocm-libs
     rank: 92
@@ -32,6 +35,9 @@ rules:
       - line: '\.singularity\.d/libs/\w'
         skip: *no-complaint
         given: rocm-option
+      - line: '\.singularity\.d/libs/\w'
+        skip: *no-complaint
+        given: rocm
 
   - kind: hip-no-binary-for-gpu
     rank: 77
@@ -43,6 +49,7 @@ rules:
       - line:
           - 'hipErrorNoBinaryForGpu'
           - 'hipErrorInvalidDeviceFunction'
+          - 'hipErrorInvalidImage'
           - '(HIP|ROCm)\W{0,2}(runtime )?error\b.{0,80}(no kernel image is available|invalid device function)'
           - 'Unable to find code object for all current devices'
           - 'is not compatible with the device ISA'
@@ -52,8 +59,13 @@ rules:
           - 'rocBLAS error: Cannot read .{0,300}TensileLibrary.{0,100}for GPU arch'
           - 'rocBLAS error: Cannot read .{0,300}TensileLibrary\w*gfx'
           - 'has (no )?code for gfx\w+\S*( only for| the wheel has)'
-      - line: &no-code ['no kernel image is available', 'invalid device function']
+      - line: &no-code
+          - 'no kernel image is available'
+          - 'invalid device function'
+          - 'device kernel image is invalid'
         given: hip-runtime
+      - line: 'rocBLAS error: Cannot read .{0,300}TensileLibrary'
+        rank: 45
 
   - kind: cuda-no-kernel-image
     rank: 76
@@ -71,7 +83,7 @@ rules:
           - 'has (no )?code for sm_\w+\S*( only for| the wheel has)'
           - 'FATAL: kernel .{1,200} is for sm\d+.{0,20}, but was built for sm'
       - line: 'CUDA capability sm_\d+ is not compatible with the current PyTorch'
-        given: failed
+        unless: [past-compiling, ended-well]
         rank: 45
 
   - kind: illegal-instruction
@@ -87,11 +99,11 @@ rules:
           - 'Illegal instruction'
           - '\bSIGILL\b'
           - 'exits with return code = -4\b'
-          - 'exit ?(code|status) ?:? (-4|132)\b'
+          - 'exit ?(code|status) *:? (-4|132)\b'
           - 'exited (on|with) signal 4\b'
           - 'Caught signal 4\b'
           - 'trap invalid opcode'
-        skip: 'instruction was encountered|(CUDA|HIP) error|Xid|Warp Illegal|handler|registered|\bSIGILL\W+\d*\W*SIG'
+        skip: 'instruction was encountered|(CUDA|HIP) error|Xid|Warp Illegal|\bhandler|registered|\bSIGILL\W+\d*\W*SIG'
 
   - kind: miopen-database
     rank: 70
@@ -102,6 +114,7 @@ rules:
     when:
       - line:
           - 'Internal error while accessing SQLite database'
+          - 'Db lock has failed to lock'
           - 'MIOpen.{0,300}(database is locked|disk image is malformed|readonly database|(unable to|cannot) open database|disk I/O error|no such (table|column)|locking protocol|Timeout while waiting for Database|SQLite (prepare|execution) error)'
           - 'filesystem.{0,200}[/.]miopen'
           - 'MIOpen(\(HIP\))?:? Error.{0,300}(\.ufdb|\.udb|\.ukdb|lock.?file|sqlite_db|kern_db|File is unwritable)'
@@ -151,9 +164,12 @@ rules:
           - 'Exceeded (job|step) memory limit'
           - 'DefaultCPUAllocator: (can.t allocate|not enough) memory'
           - 'is killed by signal: Killed'
-      - line: ['exits with return code = -9\b', 'exitcode ?: -9\b', '\d Killed  ', '^Killed\s*$']
+      - line: ['exits with return code = -9\b', '\d Killed  ', '^Killed\s*$']
         unless: [interrupted, kiln-retried]
         rank: 18
+      - line: 'exitcode *: -9\b'
+        unless: timed-out
+        rank: 38
 
   - kind: shared-memory-full
     rank: 27

@@ -150,6 +150,8 @@ def make_parser() -> argparse.ArgumentParser:
     fit.add_argument("--partition")
     fit.add_argument("--model-parallel", type=_positive, default=1, metavar="M")
     fit.add_argument("--deepspeed-config", type=Path, metavar="JSON", help="add its buffers")
+    explain = command("explain", "name the cause and the fix of a failed build or job")
+    explain.add_argument("log", type=Path, metavar="LOG", help="a file, or - for standard input")
     doctor = command("doctor", "check this host")
     doctor.add_argument("--offline", action="store_true", help="leave out the network checks")
     gc = command("gc", "free the cache of all that takes only minutes to make again")

@@ -1,7 +1,7 @@
 """The commands for the cluster: job, fit and explain. Each returns the exit status."""
 
 from argparse import Namespace
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from kernelkiln.cluster.sites import Node, load_site
 from kernelkiln.common import console
 from kernelkiln.common.errors import InputError
 from kernelkiln.common.units import parse_count, parse_memory
+from kernelkiln.diagnosis.explain import advice, explain
 from kernelkiln.memory import buffers, model, zero
 from kernelkiln.pipeline.results import Results, record_beside
 
@@ -34,7 +35,9 @@ def run_job(options: Namespace) -> int:
     if text or options.json:
         show(options, outcome, text)
     if outcome.get("status"):
-        console.say(f"error: the job ended with status {outcome['status']}.")
+        log = Path(outcome.get("log", ""))
+        likely = advice(log) if log.is_file() else ""
+        console.say(f"error: the job ended with status {outcome['status']}.\n{likely}".rstrip())
     return 1 if outcome.get("status") else 0
 
 
@@ -86,3 +89,8 @@ def run_fit(options: Namespace) -> int:
     if plan.buffers and not plan.buffers.mixed_precision:
         console.warn("the config enables neither bf16 nor fp16, which these formulas assume.")
     return 0
+
+
+def run_explain(options: Namespace) -> int:
+    findings = [asdict(finding) for finding in explain(options.log)]
+    return show(options, {"findings": findings}, views.findings(findings))

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -106,7 +107,7 @@ def outcome(result: Mapping[str, Any]) -> str:
     if "imported" in result:
         return f"passed: {len(result['imported'])} modules imported, nothing compiled"
     if "modes" in result:
-        ops = f"; {len(result['ops'])} op comparisons" if result["ops"] else ""
+        ops = f"; {console.counted(len(result['ops']), 'op comparison')}" if result["ops"] else ""
         return f"passed: {result['ranks']} ranks trained under {', '.join(result['modes'])}{ops}"
     if result["status"] == "passed":
         targets = sorted({name for wheel in result["wheels"].values() for name in wheel["targets"]})
@@ -140,6 +141,17 @@ def fit(rows: Sequence[Mapping[str, Any]], plan: Plan, nodes: int) -> str:
     notes += [] if plan.host_memory else ["Host memory was not judged; --host-memory does that."]
     notes += ["* is the config's own setting."] if any(row["configured"] for row in rows) else []
     return "\n".join([table(lines), "", *notes])
+
+
+def findings(found: Sequence[Mapping[str, Any]]) -> str:
+    def block(finding: Mapping[str, Any]) -> str:
+        lines = [f"{finding['kind']}, at line {finding['line']}:", f"  > {finding['text']}"]
+        for key in ("cause", "fix"):
+            lead = f"  {key.capitalize()}: ".ljust(9)
+            lines.append(textwrap.fill(lead + finding[key], 100, subsequent_indent=" " * 9))
+        return "\n".join(lines)
+
+    return "\n\n".join(map(block, found)) or "No known failure was found in this log."
 
 
 def audit(report: Mapping[str, Any]) -> str:

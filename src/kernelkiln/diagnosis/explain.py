@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelkiln.common.errors import redact
+from kernelkiln.common.errors import KilnError, redact
 from kernelkiln.diagnosis import reading, rules
 from kernelkiln.diagnosis.scan import Hit, Query, scan
 
@@ -45,6 +45,18 @@ def explain(log: Path) -> list[Finding]:
             ranked.append((max(rank for rank, _ in evidence), finding))
     ranked.sort(key=lambda entry: (-entry[0], entry[1].line))
     return [finding for _, finding in ranked]
+
+
+def advice(log: Path) -> str:
+    """The likeliest cause and its fix, as lines to put in the report of a failure."""
+    try:
+        findings = explain(log)
+    except KilnError as error:  # a bad rule must not hide the failure itself
+        return f"The log could not be explained: {error.problem}\n"
+    return "".join(
+        f"Likely cause ({finding.kind}): {finding.cause}\nFix: {finding.fix}\n"
+        for finding in findings[:1]
+    )
 
 
 def _queries(clause: rules.Clause) -> list[Query]:

@@ -18,7 +18,9 @@ CUT = "\N{HORIZONTAL ELLIPSIS}".encode()
 _OVERLAP = 4096
 _GZIP = b"\x1f\x8b"
 _OTHER_PACKINGS = (b"\x28\xb5\x2f\xfd", b"\xfd7zXZ\0", b"BZh91AY", b"PK\x03\x04")
-_ESCAPES = re.compile(rb"\x1b(?:\[[0-9;:?]{0,60}[A-Za-z]|\(B|\]8;[^\x07\x1b\n]{0,400}(?:\x07|\x1b\\))")
+_ESCAPES = re.compile(
+    rb"\x1b(?:\[[0-9;:?]{0,60}[A-Za-z]|\(B|\]8;[^\x07\x1b\n]{0,400}(?:\x07|\x1b\\))"
+)
 
 
 def blocks(log: Path) -> Iterator[bytes]:

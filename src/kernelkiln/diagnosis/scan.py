@@ -19,7 +19,10 @@ _FOLD = bytes(range(256)).lower().replace(b"\r", b"\n")
 _QUOTING = re.compile(
     r"(?:^ ?|  )\d+ \| |\d\)?: (?:warning|note|remark)\b|\braise [\w.]+\(|  assert |  // "
     r"|\b(?:print|printf|warn|warning|TORCH_CHECK)\(f?[\"']|\+ (?:echo|e?grep) |  except \(?\w"
+    r"|\d \N{BOX DRAWINGS LIGHT VERTICAL} "
 )
+# Ranks that fail together write one's error onto the end of another's line of source.
+_RUN_ON = re.compile(r"(?<=\))(?=(?:\[rank\d+\]: )?[\w.]+Error\b)")
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,8 @@ class _Block:
             if end < 0 and high < len(folded):
                 text += CUT
             after = at + _REACH // 2 if end < 0 else end
-            yield at, text.decode(errors="replace")
+            for message in _RUN_ON.split(text.decode(errors="replace")):
+                yield at, message
 
 
 def scan(blocks: Iterable[bytes], queries: Iterable[Query]) -> dict[Query, Hit]:

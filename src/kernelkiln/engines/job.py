@@ -7,6 +7,7 @@ from pathlib import Path
 from kernelkiln.common import data, logs
 from kernelkiln.common.errors import DiskFullError, KilnError, PrerequisiteError
 from kernelkiln.common.files import is_full, write_json
+from kernelkiln.diagnosis.explain import advice
 from kernelkiln.engines.engine import Engine, Mount
 from kernelkiln.rootfs.unpack import PREFIX
 
@@ -59,4 +60,4 @@ def run_job(
             f"{engine.name} could not start a container:\n{found}",
             f"`kiln doctor` checks this host. {where}",
         )
-    raise KilnError(f"{title} failed:\n{found}", where)
+    raise KilnError(f"{title} failed:\n{found}", advice(log) + where)

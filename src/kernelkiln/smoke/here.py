@@ -14,6 +14,7 @@ from kernelkiln.common import console, data, logs
 from kernelkiln.common.cache import Cache
 from kernelkiln.common.errors import InputError
 from kernelkiln.common.files import key_of, write_json
+from kernelkiln.diagnosis.explain import advice
 from kernelkiln.smoke.evidence import Evidence, Result, in_order
 
 
@@ -38,6 +39,7 @@ def run_here(cache: Cache, python: str) -> Evidence:
             if status == 0:
                 return dict(json.loads((work / "result.json").read_text()))
         reason = f"The smoke level `{level}` failed:\n{logs.first_error(log, status)}"
+        reason = f"{reason}\n{advice(log)}".rstrip()
         return {"status": "failed", "reason": reason, "log": str(log)}
 
     return in_order(run_level)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from kernelkiln.common import console, data
 from kernelkiln.common.errors import KilnError, PrerequisiteError
+from kernelkiln.diagnosis.explain import advice
 from kernelkiln.engines.apptainer import Apptainer, gpu_options
 from kernelkiln.engines.engine import Engine
 from kernelkiln.engines.job import run_job
@@ -49,5 +50,6 @@ def _run(toolbox: Toolbox, engine: Engine, root: Path, level: str, logs: Path) -
         except PrerequisiteError:
             raise  # says nothing about the image
         except KilnError as error:
-            return {"status": "failed", "reason": error.problem, "log": data.shown(log)}
+            reason = f"{error.problem}\n{advice(log)}".rstrip()
+            return {"status": "failed", "reason": reason, "log": data.shown(log)}
         return dict(json.loads((work / "result.json").read_text())) | {"engine": engine.name}

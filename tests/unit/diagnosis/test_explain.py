@@ -1,4 +1,4 @@
-"""The logs in failure-logs.json are model-written and model-labelled, after public reports."""
+"""The example logs are model-written and model-labelled, after public reports."""
 
 import gzip
 import io
@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -17,7 +18,13 @@ from kernelkiln.common.errors import InputError
 from kernelkiln.diagnosis import reading, rules
 from kernelkiln.diagnosis.explain import explain
 
-EXAMPLES = json.loads((Path(__file__).parents[2] / "fixtures/failure-logs.json").read_text())
+FIXTURES = Path(__file__).parents[2] / "fixtures"
+EXAMPLES = json.loads((FIXTURES / "failure-logs.json").read_text()) + [
+    {"kind": kind, "log": log}
+    for path in sorted(FIXTURES.glob("*-failures.yaml"))
+    for kind, logs in yaml.safe_load(path.read_text()).items()
+    for log in logs
+]
 FAILURE = b"RuntimeError: launcher 'pdsh' not installed."
 PREFIXES = (
     "[rank3]: ",
