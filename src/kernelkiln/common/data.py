@@ -1,4 +1,4 @@
-"""Finds data such as matrices/ and build/: the working folder's first, then those that kiln ships."""
+"""Finds data such as matrices/ and build/: in the working folder, then among what kiln ships."""
 
 from collections.abc import Mapping
 from functools import cache

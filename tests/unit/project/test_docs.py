@@ -1,0 +1,74 @@
+"""What the manual names exists: commands, flags, nox sessions, cells and links."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+from functools import cache
+
+import pytest
+from support.project import REPOSITORY
+
+from kernelkiln.cli.parser import make_parser, parse
+
+PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+COMMANDS = next(action for action in make_parser()._actions if action.dest == "command").choices
+OTHER_TOOLS_FLAGS = {"--privileged", "--rocm", "--filter", "--list"}
+
+
+def typed_in(page):
+    for line in re.findall(r"^ *\$ (.*)", page.read_text().replace("\\\n", ""), re.M):
+        yield shlex.split(line.partition(" > ")[0], comments=True)
+
+
+@cache
+def sessions():
+    command = [sys.executable, "-m", "nox", "--list", "--json"]
+    return {s["session"] for s in json.loads(subprocess.check_output(command, cwd=REPOSITORY))}
+
+
+@each_page
+def test_every_example_is_a_command_that_exists(page):
+    for program, *words in typed_in(page):
+        if program in ("kiln", "./kiln"):
+            cell = getattr(parse(words), "cell", "")
+            assert "=" not in cell or f"build({cell})" in sessions()
+        elif program == "./nox" and words[:1] == ["-s"]:
+            assert words[1] in sessions()
+            assert words[1] != "bench" or (REPOSITORY / f"benchmarks/{words[3]}.py").exists()
+
+
+@each_page
+def test_commands_and_flags_in_the_text_exist(page):
+    every_flag = {flag for each in COMMANDS.values() for flag in each._option_string_actions}
+    every_flag |= set(re.findall(r'"(--[\w-]+)"', (REPOSITORY / "images/attention_bench.py").read_text()))
+    every_flag |= OTHER_TOOLS_FLAGS | {"--keep"}
+    for span in re.findall(r"`([^`\n]+)`", page.read_text()):
+        flags = set(re.findall(r"(?<![\w=-])--[a-z][\w-]*", span.partition(" -- ")[0]))
+        if command := re.match(r"(?:\./)?kiln (\w+)", span):
+            assert flags <= COMMANDS[command[1]]._option_string_actions.keys(), span
+        elif span.startswith("--"):
+            assert flags <= every_flag, span
+
+
+def test_every_command_and_flag_is_in_the_manual():
+    manual = "".join(page.read_text() for page in PAGES)
+    wanted = {flag for each in COMMANDS.values() for flag in each._option_string_actions}
+    wanted |= {f"kiln {name}" for name in COMMANDS}
+    assert {name for name in wanted if name not in manual} <= {"--help"}
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", t).replace(" ", "-") for t in titles]
+
+
+def test_the_readme_lists_every_page():
+    assert [p.name for p in PAGES[1:] if f"(docs/{p.name})" not in PAGES[0].read_text()] == []
