@@ -3,8 +3,9 @@
 import json
 
 import pytest
-from kernelkiln.diagnosis.explain import explain
 from support.project import Project
+
+from kernelkiln.diagnosis.explain import explain
 
 pytestmark = pytest.mark.real_torch
 JOB = ("job", "--site", "slurm", "--nodes", "2", "--gpus-per-node", "1", "--submit", "--wait")

@@ -43,7 +43,9 @@ def test_every_example_is_a_command_that_exists(page):
 @each_page
 def test_commands_and_flags_in_the_text_exist(page):
     every_flag = {flag for each in COMMANDS.values() for flag in each._option_string_actions}
-    every_flag |= set(re.findall(r'"(--[\w-]+)"', (REPOSITORY / "images/attention_bench.py").read_text()))
+    every_flag |= set(
+        re.findall(r'"(--[\w-]+)"', (REPOSITORY / "images/attention_bench.py").read_text())
+    )
     every_flag |= OTHER_TOOLS_FLAGS | {"--keep"}
     for span in re.findall(r"`([^`\n]+)`", page.read_text()):
         flags = set(re.findall(r"(?<![\w=-])--[a-z][\w-]*", span.partition(" -- ")[0]))
