@@ -3,6 +3,7 @@ title: AMD's HPC Fund cluster, now the AUP AI & HPC Cluster
 checked: 2026-12-25
 sources:
   docs: https://github.com/AMDResearch/hpcfund
+  mpi: https://slurm.schedmd.com/mpi_guide.html
 
 runtime: apptainer
 # Its Slurm counts neither GPUs nor memory, so no rule asks for them.
@@ -43,3 +44,7 @@ rules:
     shell: |
       export NCCL_IB_HCA=bnxt_re0,bnxt_re1,bnxt_re2,bnxt_re3,bnxt_re4,bnxt_re5,bnxt_re6,bnxt_re7
       export NCCL_IB_GID_INDEX=3 NCCL_NET_GDR_LEVEL=5 NCCL_SOCKET_IFNAME=eth0
+  - why: The image's MPICH learns its rank through this interface.
+    source: mpi
+    inferred: true
+    srun: --mpi=pmi2

@@ -65,6 +65,16 @@ rules:
     shell: |
       export LD_LIBRARY_PATH="$CRAY_LD_LIBRARY_PATH:$LD_LIBRARY_PATH"
       export APPTAINERENV_LD_LIBRARY_PATH="$LD_LIBRARY_PATH:$APPTAINERENV_LD_LIBRARY_PATH"
+  - why: Cray MPICH takes the place of the image's, which its Python would find first.
+    source: containers
+    inferred: true
+    rank: |
+      IFS=: read -ra folders <<<"$APPTAINERENV_LD_LIBRARY_PATH"
+      for folder in "${folders[@]}"; do
+        [ -e "$folder/libmpi.so.12" ] || continue
+        options+=(--bind "$folder/libmpi.so.12:/opt/env/lib/libmpi.so.12:ro")
+        break
+      done
   - why: The ranks meet over Slingshot. If the start hangs, name hsn0 alone.
     source: pytorch
     shell: |

@@ -5,6 +5,7 @@ sources:
   docs: https://docs.lumi-supercomputer.eu
   ai-guide: https://github.com/Lumi-supercomputer/LUMI-AI-Guide
   update: https://lumi-supercomputer.github.io/LUMI-training-materials
+  mpi: https://slurm.schedmd.com/mpi_guide.html
 
 runtime: singularity
 needs_account: true
@@ -37,3 +38,7 @@ rules:
     shell: |
       MASTER_ADDR=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | sed -n 1p)
       MASTER_PORT=$((10000 + SLURM_JOB_ID % 10000))
+  - why: The image's MPICH learns its rank through this interface.
+    source: mpi
+    inferred: true
+    srun: --mpi=pmi2

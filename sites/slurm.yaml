@@ -12,6 +12,9 @@ rules:
     source: sbatch
     when: {gpus: true}
     sbatch: --gpus-per-node={{ ranks_per_node }}
+  - why: Some versions of srun do not take the job's CPUs for each task from sbatch.
+    source: sbatch
+    shell: '[ -z "$SLURM_CPUS_PER_TASK" ] || export SRUN_CPUS_PER_TASK="$SLURM_CPUS_PER_TASK"'
   - why: The image's MPICH learns its rank through this interface.
     source: mpi
     srun: --mpi=pmi2

@@ -45,7 +45,7 @@ jobs:
           persist-credentials: false
       - id: pending
         env:
-          CELLS: ${{ inputs.cells || 'nightly' }}
+          CELLS: ${{ inputs.cells || vars.KILN_NIGHTLY_CELLS || 'nightly' }}
           CUDA_RUNNER: ${{ vars.KILN_CUDA_RUNNER || 'ubuntu-24.04' }}
           ROCM_RUNNER: ${{ vars.KILN_ROCM_RUNNER || 'kiln-rocm' }}
         run: |
@@ -56,7 +56,7 @@ jobs:
         with:
           name: locks
           path: matrices/locks
-          retention-days: 3
+          retention-days: 5
 
   shard:
     needs: plan
@@ -90,7 +90,7 @@ jobs:
         with:
           name: objects-${{ matrix.slug }}@${{ matrix.index }}
           path: objects
-          retention-days: 1
+          retention-days: 5
 
   build:
     needs: [plan, shard]
@@ -120,7 +120,8 @@ jobs:
           pattern: objects-${{ matrix.slug }}@*
           merge-multiple: true
           path: objects
-      - timeout-minutes: 330
+      - id: build
+        timeout-minutes: 330
         env:
           CELL: ${{ matrix.id }}
         run: ./kiln build "$CELL"
@@ -135,13 +136,14 @@ jobs:
           APPTAINER_DOCKER_USERNAME: ${{ github.actor }}
           APPTAINER_DOCKER_PASSWORD: ${{ secrets.GITHUB_TOKEN }}
         run: ./kiln publish "$CELL" --registry "$REGISTRY"
-      - uses: actions/upload-artifact@v4
+      - if: ${{ !cancelled() && steps.build.outcome == 'success' }} # even if the push failed
+        uses: actions/upload-artifact@v4
         with:
           name: passed-${{ matrix.slug }}
           path: |
             dist
             !dist/*/image.sif
-          retention-days: 3
+          retention-days: 5
       - if: failure()
         uses: actions/upload-artifact@v4
         with:
@@ -183,13 +185,18 @@ jobs:
         run: |
           ./kiln publish --wheelhouse wheelhouse --url "$URL" --github-releases "$GITHUB_REPOSITORY" \
             ${KEEP:+--keep-nightlies "$KEEP"}
-      - working-directory: wheelhouse
+      - id: push
+        if: ${{ !cancelled() && steps.pages.outcome == 'success' }} # even if a cell was refused
+        working-directory: wheelhouse
         run: |
           git add --all
           git diff --cached --quiet ||
             git -c user.name=kernelkiln -c user.email= commit --message "Publish run $GITHUB_RUN_ID"
           git push
-      - uses: actions/upload-pages-artifact@v4
+      - id: site
+        if: ${{ !cancelled() && steps.push.outcome == 'success' }}
+        uses: actions/upload-pages-artifact@v4
         with:
           path: wheelhouse
-      - uses: actions/deploy-pages@v4
+      - if: ${{ !cancelled() && steps.site.outcome == 'success' }}
+        uses: actions/deploy-pages@v4

@@ -13,6 +13,7 @@ contexts:
     - 'core dumped'
     - 'kiln: error: '
   build-failed:
+    - 'compilation terminated\.'
     - 'ninja: build stopped'
     - 'FAILED: (\[code=\d+\] )?\S+\.s?o\b'
     - 'Error compiling objects for extension'
@@ -29,7 +30,7 @@ contexts:
     - 'Compiling objects\.\.\.'
     - '-DTORCH_EXTENSION_NAME='
     - 'as the number of workers'
-    - '\] \S*(nvcc|hipcc|c\+\+|g\+\+) .{0,1000} -c '
+    - '\] \S*(nvcc|hipcc|c\+\+|g\+\+) (.{0,1000} )?-c '
     - 'nvcc .{0,1000} -c '
     - 'hipcc .{0,1000} -c '
   past-compiling:

@@ -164,7 +164,7 @@ rules:
           - 'Exceeded (job|step) memory limit'
           - 'DefaultCPUAllocator: (can.t allocate|not enough) memory'
           - 'is killed by signal: Killed'
-      - line: ['exits with return code = -9\b', '\d Killed  ', '^Killed\s*$']
+      - line: ['exits with return code = -9\b', '\d Killed  ', '(^|[\s:\]])(?=(?-i:K))Killed\s*$']
         unless: [interrupted, kiln-retried]
         rank: 18
       - line: 'exitcode *: -9\b'

@@ -1,5 +1,6 @@
 import itertools
 import shutil
+import subprocess
 
 import pytest
 import yaml
@@ -12,12 +13,18 @@ from support.vendor_tools import VendorTools
 
 from kernelkiln.common.cache import Cache
 from kernelkiln.common.errors import KilnError
-from kernelkiln.common.files import remove
 from kernelkiln.engines import docker
 from kernelkiln.pipeline.doctor import examine
 from kernelkiln.remotes import addresses, http
 
 _SALTS = itertools.count(1)
+
+
+def throw_away(folder):
+    """In the background: some disks take minutes to free a toolchain's many files."""
+    script = 'chmod -R u+rwX "$0"; rm -rf "$0"'
+    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    subprocess.run(["sh", "-c", f"({script}) &", folder], check=True, **quiet)
 
 
 @pytest.fixture(scope="session")
@@ -56,7 +63,7 @@ def built_tiny(tmp_path_factory, indexes, apptainer):
     project = Project(folder / "project", folder / "cache")
     project.first_run = project.kiln("build", "tiny", "--engine", "apptainer")
     yield project
-    remove(folder)
+    throw_away(folder)
 
 
 @pytest.fixture(scope="session")
@@ -72,7 +79,7 @@ def quickstart(indexes, apptainer):
 def scratch(tmp_path):
     """Removed afterwards, since pytest would keep gigabytes of them."""
     yield tmp_path / "scratch"
-    remove(tmp_path / "scratch")
+    throw_away(tmp_path / "scratch")
 
 
 @pytest.fixture
@@ -89,7 +96,7 @@ def base(tmp_path_factory, indexes, apptainer):
             address,
             push(address, "rocm/dev-ubuntu-24.04", "6.4.2-complete", base_layer().read_bytes()),
         )
-    remove(folder)
+    throw_away(folder)
 
 
 @pytest.fixture(scope="session")

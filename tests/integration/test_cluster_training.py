@@ -54,3 +54,25 @@ def test_fabric_fails_when_mpi_does_not_see_the_other_ranks(user):
     user.write("sites/slurm.yaml", "extends: slurm\nrules: [{why: No PMI., srun: --mpi=none}]")
     failed = user.kiln(*JOB, "--image", "image.sif", "--fabric", status=1)
     assert "mpi4py counts 1 ranks, but torch 2" in failed.stdout
+
+
+def test_on_one_machine_fabric_leaves_mpi_out(user):
+    options = ("--site", "local", "--gpus-per-node", "2", "--image", "image.sif", "--fabric")
+    assert user.json("job", *options, "--submit")["fabric"]["status"] == "not-run"
+
+
+def test_a_sites_mpi_can_take_the_place_of_the_images(user):
+    """As Frontier's profile binds Cray's in. The library path alone would lose to Python's."""
+    library = "/opt/env/lib/libmpi.so.12"
+    user.kiln("exec", "--image", "image.sif", "--", "cp", library, "theirs.so")
+    theirs = user.folder / "theirs.so"
+    theirs.write_bytes(theirs.read_bytes().replace(b"MPICH Version:", b"THEIR Version:"))
+    code = "from mpi4py import MPI; print(MPI.Get_library_version())"
+    options = ("--site", "local", "--image", "image.sif", "--bind", f"{theirs}:{library}:ro")
+    assert "THEIR" in user.kiln("job", *options, "--submit", "--", "python", "-c", code).stdout
+
+
+def test_the_image_has_the_library_for_infiniband(user):
+    code = "import ctypes; print(ctypes.CDLL('libibverbs.so.1').ibv_get_device_list.__name__)"
+    printed = user.kiln("exec", "--image", "image.sif", "--", "python", "-c", code).stdout
+    assert printed == "ibv_get_device_list\n"

@@ -10,11 +10,27 @@ import pytest
 from support.needs import conda_program
 from support.no_flock import refuse_flock
 
-WORDS = ["", "a b", "it's", '"$HOME"', "$(id)", "`id`", "*", "a\r\nb", "--", "é", "%j", "{{ 1 }}"]
+WORDS = [
+    "",
+    "a b",
+    "it's",
+    '"$HOME"',
+    "$(id)",
+    "`id`",
+    "*",
+    "a\r\nb",
+    "--",
+    ":",
+    "é",
+    "%j",
+    "{{ 1 }}",
+]
 REPORT = """
 import json, os, sys, tiny_one
 seen = {"words": sys.argv[1:], "env": dict(os.environ), "path": sys.path}
 seen["writable"] = os.access(os.environ["MIOPEN_USER_DB_PATH"], os.W_OK)
+mpi = "/opt/env/lib/libmpi.so.12"
+seen["mpi"] = os.path.exists(mpi) and open(mpi).read()
 json.dump(seen, open(f"rank-{os.environ['RANK']}.json", "w"))
 """
 DIES = "import os, sys, time; sys.exit(7) if os.environ['RANK'] == '1' else time.sleep(600)"
@@ -24,6 +40,7 @@ module() {
   echo "$*" >> modules.txt
   case "$*" in
     *cpe/*) export CRAY_LD_LIBRARY_PATH=/cray/lib ;;
+    *enable-mpi*) export APPTAINERENV_LD_LIBRARY_PATH=$PWD/cray ;;
     *rccl-net-plugin*) export LD_LIBRARY_PATH=/plugin/lib ;;
   esac
 }
@@ -92,6 +109,7 @@ def test_frontiers_script_runs_with_stand_ins_for_the_site(user, slurm):
     runtime = conda_program("apptainer=1.3.6", "apptainer")
     user.write("bin/hostname", "#!/bin/sh\necho 127.0.0.1 127.0.0.2\n").chmod(0o755)
     user.write("sites/frontier.yaml", "extends: frontier\nstage_to: /var/tmp")
+    user.write("cray/libmpi.so.12", "Cray's")
     # With this label it stands in for a ROCm image.
     image = user.folder / "my image.sif"
     labels = b"cuda 13.0\n    org.kernelkiln.target sm_90\n"
@@ -113,10 +131,13 @@ def test_frontiers_script_runs_with_stand_ins_for_the_site(user, slurm):
         "load rccl-net-plugin",
         "load olcf-container-tools apptainer-enable-mpi",
     ]
-    assert column(user, "CUDA_VISIBLE_DEVICES") == list("01234567") * 2
+    # These GPUs lie near no cores, so Slurm takes the request but has nothing to bind by.
+    asked = ("SLURM_CPUS_PER_TASK", "SLURM_GPUS_PER_TASK", "SLURM_GPU_BIND")
+    assert [column(user, name) for name in asked] == [[v] * 16 for v in ("7", "1", "closest")]
     assert set(column(user, "LOCAL_RANK")) == {"0"}
     assert set(column(user, "MASTER_ADDR")) == {"127.0.0.1"}
     assert column(user, "LD_LIBRARY_PATH")[15].startswith("/cray/lib:/plugin/lib")
+    assert {report["mpi"] for report in reports(user)} == {"Cray's"}
 
 
 @pytest.mark.parametrize(

@@ -199,7 +199,8 @@ def test_apptainer_itself_accepts_the_definition(built_tiny, scratch):
     )
     theirs = json.loads((scratch / "out/.singularity.d/labels.json").read_text())
     ours = built_tiny.kiln("exec", "tiny", "--", "cat", "/.singularity.d/labels.json").stdout
-    assert json.loads(ours).items() <= theirs.items()
+    # The plan cannot know the locked glibc.
+    assert json.loads(ours).items() - theirs.items() == {("org.kernelkiln.glibc", "2.39")}
 
 
 def test_gc_keeps_what_is_costly_and_the_next_build_compiles_nothing(built_tiny, scratch):

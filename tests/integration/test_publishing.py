@@ -71,12 +71,13 @@ def test_an_image_is_pulled_by_apptainer_and_by_kiln_and_runs(pushed, scratch):
         zip(("APPTAINER_DOCKER_USERNAME", "APPTAINER_DOCKER_PASSWORD"), LOGIN, strict=True)
     )
     pull = ("pull", json.loads((pushed.results / "manifest.json").read_text())["id"])
-    pull += ("--registry", f"oras://{pushed.reference}", "--output", "mine.sif")
+    pull += ("--registry", f"oras://{pushed.reference}", "--output", "new/")
     done = cluster.kiln(*pull, HOME=str(home), KILN_CACHE="", **login)
-    assert (sha256_of(cluster.folder / "mine.sif"), list(home.iterdir())) == (expected, [])
+    (image,) = cluster.folder.glob("new/*.sif")
+    assert (sha256_of(image), list(home.iterdir())) == (expected, [])
     assert LOGIN[1] not in str(done)
     code = "import tiny_one; print(tiny_one.answer)"
-    assert cluster.kiln("exec", "--image", "mine.sif", "--", "python", "-c", code).stdout == "42\n"
+    assert cluster.kiln("exec", "--image", image, "--", "python", "-c", code).stdout == "42\n"
 
 
 def test_a_corrupted_download_is_refused_and_a_damaged_part_is_replaced(pushed, scratch):

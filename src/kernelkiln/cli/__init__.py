@@ -1,5 +1,6 @@
 """The `kiln` command."""
 
+import io
 import json
 import os
 import signal
@@ -17,6 +18,8 @@ _MODULES |= dict.fromkeys(("job", "fit", "explain"), "running")
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parse(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a log may hold what the locale lacks
     # A scheduler's time limit gets the same tidy stop as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -113,7 +113,9 @@ def make_parser() -> argparse.ArgumentParser:
     pull = command("pull", "download a published image, and check its hash", "+")
     pull.add_argument("--registry", metavar="REF", required=True)
     pull.add_argument("--tag", help="a fixed tag, in place of the cell's newest image")
-    pull.add_argument("--output", type=Path, metavar="SIF", help="a file or folder; default: here")
+    pull.add_argument(
+        "--output", default=".", metavar="SIF", help="a file or folder; default: here"
+    )
     pending = command("pending", "for CI: lock the cells that nox lists, and name the unpublished")
     pending.epilog = "Standard input is the output of `./nox --list --json`."
     pending.add_argument("--wheelhouse", type=Path, metavar="DIR", required=True)

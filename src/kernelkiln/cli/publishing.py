@@ -11,6 +11,7 @@ from kernelkiln.cli import views
 from kernelkiln.cli.options import request_of, show
 from kernelkiln.common import console
 from kernelkiln.common.errors import InputError
+from kernelkiln.common.files import expanded
 from kernelkiln.matrix.catalog import find_slug, load_cells
 from kernelkiln.matrix.cell import host_arch
 from kernelkiln.publish import ci, images, publish
@@ -35,13 +36,13 @@ def run_publish(options: Namespace) -> int:
 
 
 def run_pull(options: Namespace) -> int:
-    slug, output = find_slug(options.cell, options.matrix), options.output or Path()
+    slug, output = find_slug(options.cell, options.matrix), expanded(options.output)
     if options.tag and not re.fullmatch(r"\w[\w.-]{0,127}", options.tag, re.ASCII):
         raise InputError(f"--tag: '{options.tag}' is not a tag.", "Copy one from the front page.")
     result = images.pull(
         images.repository(options.registry),
         options.tag or images.moving_tag(slug, host_arch()),
-        output / f"{slug}.sif" if output.is_dir() else output,
+        output / f"{slug}.sif" if output.is_dir() or options.output.endswith("/") else output,
     )
     return show(options, result, f"{result['image']} (sha256 {result['sha256']})")
 

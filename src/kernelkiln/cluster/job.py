@@ -15,6 +15,7 @@ from kernelkiln.cluster.suitability import check_image, checked_minutes, facts_o
 from kernelkiln.common import console, data
 from kernelkiln.common.cache import Cache
 from kernelkiln.common.errors import InputError
+from kernelkiln.common.files import expanded
 from kernelkiln.engines.apptainer import Apptainer
 from kernelkiln.engines.toolbox import Toolbox
 from kernelkiln.lock.locking import default_tools
@@ -25,6 +26,8 @@ from kernelkiln.store.store import Store
 
 FABRIC_RESULT = "fabric.json"
 _LAUNCHERS = ("deepspeed", "torchrun", "srun", "mpirun", "mpiexec", "deepy.py")
+_OWN_OPTIONS = {"-t": "--time", "-N": "--nodes", "-p": "--partition"}
+_OWN_OPTIONS |= {option: option for option in _OWN_OPTIONS.values()}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,10 +72,13 @@ def write_job(request: Request) -> Job:
     name, queue, node = _queue(request, site)
     asked = slurm.parse_minutes(request.time) if request.time else 10 if request.fabric else None
     minutes = checked_minutes(name, queue, request.nodes, asked)
-    image = request.image.expanduser().absolute()
+    image = expanded(request.image).absolute()
     facts, gpus = facts_of(image), _gpus(request, site, node)
     check_image(image, facts, site, node)
     toolkit = facts.toolkit or site.accepts.usual_toolkit or ""
+    if site.accepts.toolkit and toolkit and not in_range(toolkit, site.accepts.toolkit):
+        console.warn(f"by its name, the image does not suit the site ({site.accepts.toolkit}).")
+        toolkit = site.accepts.usual_toolkit or ""
     truths = {
         "several_nodes": request.nodes > 1,
         "gpus": gpus > 0,
@@ -95,8 +101,10 @@ def write_job(request: Request) -> Job:
     sbatch = [f"--{key}={value}" for key, value in options.items() if value]
     sbatch += [*(option for rule in rules for option in rule["sbatch"]), *request.sbatch]
     own_tools, image = _own_apptainer(site, image, request.stage_image)
-    code = [path.expanduser().absolute() for path in request.code]
-    words, binds = _command(request, node, [*map(_bindable, (Path.cwd(), *code)), *request.bind])
+    code = [expanded(path).absolute() for path in request.code]
+    words, binds = _command(
+        request, site, node, [*map(_bindable, (Path.cwd(), *code)), *request.bind]
+    )
     values |= {
         "title": site.title,
         "checked": site.checked,
@@ -131,12 +139,16 @@ def _check_request(request: Request, site: Site) -> None:
             raise InputError(
                 "--sbatch: that is not an option.", "Write it like --sbatch=--qos=debug."
             )
+        if own := _OWN_OPTIONS.get(option.partition("=")[0].split()[0]) or _OWN_OPTIONS.get(
+            option[:2]
+        ):
+            raise InputError("--sbatch: kiln sets and checks that itself.", f"Give kiln {own}.")
     if site.scheduler == "none" and request.nodes > 1:
         raise InputError("--nodes: this site is one machine.", "Use --site slurm for more.")
     if request.stage_image and not site.stage_to:
         raise InputError("--stage-image: this site has no disks in its nodes.", "Leave it out.")
     for path in request.code:
-        if not path.expanduser().is_dir():
+        if not expanded(path).is_dir():
             raise InputError(f"--code: {path} is not a folder.", "Check the path.")
     if launcher := next((w for w in request.words[:2] if Path(w).name in _LAUNCHERS), None):
         console.warn(
@@ -202,11 +214,14 @@ def _bindable(path: Path) -> str:
     return str(path)
 
 
-def _command(request: Request, node: Node, binds: list[str]) -> tuple[Sequence[str], list[str]]:
+def _command(
+    request: Request, site: Site, node: Node, binds: list[str]
+) -> tuple[Sequence[str], list[str]]:
     if not request.fabric:
         return request.words, binds
     words = ["env", "PYTHONPATH=/kiln/code", "python", "-B", "-m", "inside.fabric.rank"]
     words += [FABRIC_RESULT, *(["--fast-network"] if node.fast_network else [])]
+    words += ["--no-mpi"] if site.scheduler == "none" else []  # nothing tells MPI its rank
     return words, [*binds, f"{_bindable(data.PACKAGE / 'inside')}:/kiln/code/inside:ro"]
 
 

@@ -10,11 +10,12 @@ from kernelkiln.cluster import slurm
 from kernelkiln.cluster.job import FABRIC_RESULT, Job, Request
 from kernelkiln.common import process
 from kernelkiln.common.errors import InputError, KilnError
+from kernelkiln.common.files import expanded
 
 
 def launch(job: Job, request: Request, *, wait: bool) -> dict[str, Any]:
     """Return the job's `id` and `log` if it was queued, and its `status` if it has ended."""
-    if not request.image.expanduser().exists():
+    if not expanded(request.image).exists():
         raise InputError(f"{request.image} is not there.", "`kiln pull` fetches an image.")
     if request.fabric:
         Path(FABRIC_RESULT).unlink(missing_ok=True)
@@ -25,7 +26,9 @@ def launch(job: Job, request: Request, *, wait: bool) -> dict[str, Any]:
                 f"--nodes: the allocation that you hold has {held}.",
                 "Ask for fewer, or leave the allocation to queue a new job.",
             )
-        with tempfile.NamedTemporaryFile("w", prefix="kiln-job-", suffix=".sh") as file:
+        with tempfile.NamedTemporaryFile(
+            "w", encoding="utf-8", prefix="kiln-job-", suffix=".sh"
+        ) as file:
             print(job.script, file=file, flush=True)
             return {"status": process.run_for_a_person(["bash", file.name])}
     if job.lacks_account:

@@ -114,7 +114,7 @@ def site_files() -> dict[str, Path]:
 def load_site(name: str) -> tuple[Site, Path]:
     """By its name, or by its file's path."""
     files = site_files()
-    path = Path(name) if name.endswith((".yaml", ".yml")) else files.get(name.lower())
+    path = Path(name) if name.lower().endswith((".yaml", ".yml")) else files.get(name.lower())
     if path is None:
         raise InputError(f"--site: there is no '{name}'.", suggest(name, files))
     document = yamlfile.read(path)

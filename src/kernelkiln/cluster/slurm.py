@@ -96,7 +96,7 @@ def submit_and_wait(script: str, options: Sequence[str] = ()) -> tuple[str, int]
     """Return the job's id and exit status."""
     require()
     command = ["sbatch", "--parsable", "--wait", *options]
-    done = subprocess.run(command, input=script, stdout=subprocess.PIPE, text=True)
+    done = subprocess.run(command, input=script, stdout=subprocess.PIPE, encoding="utf-8")
     if not done.stdout.strip():
         raise PrerequisiteError(
             "sbatch refused the job.", "Check the account, partition and limits."

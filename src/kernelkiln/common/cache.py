@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from kernelkiln.common import console
 from kernelkiln.common.errors import DiskFullError, PrerequisiteError, means_full_disk
-from kernelkiln.common.files import is_full, remove
+from kernelkiln.common.files import expanded, is_full, remove
 
 
 @contextmanager
@@ -37,7 +37,7 @@ class Cache:
     @classmethod
     def from_environment(cls) -> "Cache":
         usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "kernelkiln"
-        root = Path(os.environ.get("KILN_CACHE") or usual).expanduser().resolve()
+        root = expanded(os.environ.get("KILN_CACHE") or usual).resolve()
         if set(str(root)) & set(",:"):
             raise PrerequisiteError(
                 f"The cache's path has a comma or a colon, which Apptainer cannot mount: {root}",

@@ -74,6 +74,7 @@ def _live(title: str) -> Iterator[Callable[[str], None]]:
         yield lambda detail: progress.update(task, description=redact(f"{title}: {detail}"))
     finally:
         with _DISPLAY_TURN:
+            progress.refresh()
             progress.remove_task(task)
             if not progress.tasks:
                 progress.stop()

@@ -44,7 +44,7 @@ def render(text: str, values: Mapping[str, object], origin: Path) -> str:
     """Fill in a Jinja2 template that came from the file `origin`."""
     try:
         return _template(text).render(values)
-    except TemplateError as error:
+    except (TemplateError, ArithmeticError, TypeError) as error:
         raise InputError(
             f"{shown(origin)}: a template cannot be filled in: {error}.",
             f"The names that it can use are: {', '.join(sorted(values))}.",

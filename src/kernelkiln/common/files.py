@@ -131,3 +131,8 @@ def free_space(path: Path) -> int:
 
 def is_full(path: Path) -> bool:
     return free_space(path) < 1 << 20
+
+
+def expanded(path: str | Path) -> Path:
+    """With `~` filled in. As in a shell, `~stranger` stays a name, where pathlib would raise."""
+    return Path(os.path.expanduser(path))

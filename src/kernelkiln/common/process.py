@@ -39,7 +39,7 @@ def run(
             cwd=cwd,
             input=feed,
             capture_output=True,
-            text=True,
+            encoding="utf-8",
             errors="replace",
             preexec_fn=die_with_parent,
         )

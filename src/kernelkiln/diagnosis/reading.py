@@ -27,7 +27,8 @@ def blocks(log: Path) -> Iterator[bytes]:
     """Every newline of the log is in exactly one block, so lines can be counted."""
     try:
         for block in _whole_lines(_narrowed(_unpacked(_chunks(log), log))):
-            yield _ESCAPES.sub(b"", block)
+            # A log that was copied from a web page has no-break spaces.
+            yield _ESCAPES.sub(b"", block).replace("\N{NO-BREAK SPACE}".encode(), b" ")
     except OSError as error:
         raise InputError(
             f"{shown(log)}: {error.strerror or error}.",

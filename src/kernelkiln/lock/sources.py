@@ -11,7 +11,7 @@ from packaging.version import Version
 
 from kernelkiln.common import console, data
 from kernelkiln.common.errors import InputError, redact
-from kernelkiln.common.files import key_of, sha256_of
+from kernelkiln.common.files import expanded, key_of, sha256_of
 from kernelkiln.lock.model import Part
 from kernelkiln.lock.python import listed_file
 from kernelkiln.recipes.component import Component
@@ -33,7 +33,7 @@ def _local_path(component: Component, source: Source) -> Path | None:
         return None
     if name.startswith("file://"):
         name = unquote(urlsplit(name).path)
-    return component.source_folder() / Path(name).expanduser()
+    return component.source_folder() / expanded(name)
 
 
 def question(component: Component, source: Source) -> dict[str, Any]:
@@ -96,9 +96,7 @@ def pin(store: Store, component: Component, source: Source, known: Part | None =
 
 def _git_url(component: Component, source: Source) -> str:
     url = source.git or ""
-    return (
-        url if ":" in url else str((component.source_folder() / Path(url).expanduser()).resolve())
-    )
+    return url if ":" in url else str((component.source_folder() / expanded(url)).resolve())
 
 
 def _release(store: Store, source: Source) -> Artifact:

@@ -9,6 +9,7 @@ from pydantic_core import PydanticCustomError
 
 from kernelkiln.common import data
 from kernelkiln.common.errors import InputError, suggest
+from kernelkiln.common.files import expanded
 from kernelkiln.matrix.cell import Cell, format_id, slug_of
 from kernelkiln.matrix.compatibility import Compatibility
 from kernelkiln.matrix.expand import expand
@@ -23,7 +24,7 @@ def load_cells(matrix: Path | str | None = None) -> list[Cell]:
     if matrix is None:
         groups = [_files_in(root / "matrices") for root in reversed(data.roots())]
     else:
-        path = Path(matrix).expanduser().absolute()
+        path = expanded(matrix).absolute()
         groups = [_files_in(path) if path.is_dir() else [path]]
         if not groups[0]:
             raise InputError(f"{data.shown(path)}: holds no matrix.", "Name a .yaml file.")

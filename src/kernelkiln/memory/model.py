@@ -9,6 +9,7 @@ from kernelkiln.common import data
 from kernelkiln.common.errors import InputError
 
 _VOCABULARY = 50_304
+_EXPERTS_EVERY = ("interleave_moe_layer_step", "decoder_sparse_step", "expert_layer_period")
 # Their MLP has two matrices; that of every later family has a gate as well.
 _UNGATED = (
     *("gpt2", "gptj", "gpt_neo", "gpt_neox", "gpt_bigcode", "opt", "bloom", "falcon", "mpt"),
@@ -51,7 +52,8 @@ def from_config(path: Path) -> ModelSize:
     config = read_json(path)
     config |= inner if isinstance(inner := config.get("text_config"), dict) else {}
     remedy = "Give --params and --largest-layer for this model."
-    if config.get("is_encoder_decoder") or config.get("kv_lora_rank"):
+    unknown = any(map(config.get, ("is_encoder_decoder", "kv_lora_rank", "ffn_config")))
+    if unknown or any(config.get(key) not in (None, 1) for key in _EXPERTS_EVERY):
         raise InputError(f"{data.shown(path)}: kiln cannot count this architecture.", remedy)
 
     def number(*keys: str, default: float | None = None) -> float:

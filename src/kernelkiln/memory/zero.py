@@ -13,6 +13,10 @@ from kernelkiln.memory.model import ModelSize
 _DOCS, _PAPER = "DeepSpeed's documentation", "the ZeRO paper"
 _HOST_MARGIN = 1.5
 _MOST_NODES = 100_000
+_ONLY_THE_HOST = (
+    "Below stage 3, the host's memory is too small for each rank to make the model there in fp32. "
+    "If yours makes it on the GPU, go by the GPU's figure."
+)
 
 
 class Setting(NamedTuple):
@@ -73,7 +77,8 @@ class Plan:
         """Without zero.Init, every rank first makes its whole part in fp32."""
         parameters, layer = self.own
         if setting.stage < 3:
-            return _HOST_MARGIN * parameters * max(4 * self.gpus_per_node, setting.on_hosts)
+            offloaded: float = setting.on_hosts * min(self.model_parallel, self.gpus_per_node)
+            return _HOST_MARGIN * parameters * max(4 * self.gpus_per_node, offloaded)
         offloaded = setting.on_hosts * parameters * self.gpus_per_node / self.replicas(nodes)
         at_start = 4 * (layer if zero_init else parameters) * self.gpus_per_node
         return _HOST_MARGIN * max(at_start, offloaded)
@@ -121,7 +126,10 @@ def estimate(plan: Plan, nodes: int) -> list[dict[str, Any]]:
 
 def _warnings(plan: Plan, setting: Setting, nodes: int) -> list[str]:
     if setting.stage < 3:
-        return []
+        on_gpu = plan.gpu_bytes(setting, nodes) <= plan.gpu_memory
+        return [_ONLY_THE_HOST] * (
+            on_gpu and not setting.on_hosts and not plan.fits(setting, nodes)
+        )
     found = []
     twin = next((s for s in SETTINGS if (s.stage, s.offload) == (2, setting.offload)), None)
     if twin and plan.gpu_bytes(setting, nodes) > plan.gpu_bytes(twin, nodes):

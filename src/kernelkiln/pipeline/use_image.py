@@ -6,7 +6,7 @@ from pathlib import Path
 from kernelkiln.common import data
 from kernelkiln.common.cache import Cache
 from kernelkiln.common.errors import InputError, KilnError, PrerequisiteError
-from kernelkiln.common.files import key_of, sha256_of
+from kernelkiln.common.files import expanded, key_of, sha256_of
 from kernelkiln.engines.apptainer import Apptainer
 from kernelkiln.engines.choose import choose_engine
 from kernelkiln.engines.toolbox import Toolbox
@@ -29,7 +29,7 @@ def _open(subject: Cell | Path) -> tuple[Path, Toolbox]:
                 f"{subject.id} has no image yet.", f'Run `kiln build "{subject.id}"`.'
             )
     else:
-        sif = subject.expanduser().absolute()
+        sif = expanded(subject).absolute()
         if not sif.is_file():
             raise InputError(f"{data.shown(sif)} is not a file.", "Give the path of a .sif image.")
     return sif, Toolbox(

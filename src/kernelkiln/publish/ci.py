@@ -68,12 +68,14 @@ def plan_run(cells: Sequence[Cell], wheelhouse: Path, runners: dict[str, str]) -
 
 
 def _lock(store: Store, cell: Cell, published: list[Build], wheelhouse: Path) -> Lock:
-    """A cell with no committed lock starts from its published one, so that it stays the same."""
+    """A cell with no committed lock starts from its published one, and moves only its torch."""
+    moves = cell.torch == "nightly"
     if published and not existing_path(cell):
+        moves = cell.torch in ("nightly", "stable")
         newest = max(published, key=lambda build: Version(build.torch or "0"))
         own_path(cell).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(wheelhouse / newest.records_folder / "lock.json", own_path(cell))
-    return lock_cell(store, cell, amend=True, update_torch=cell.torch == "nightly")
+    return lock_cell(store, cell, amend=True, update_torch=moves)
 
 
 def _shards_needed(cell: Cell, lock: Lock) -> int:

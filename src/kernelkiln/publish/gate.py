@@ -71,6 +71,8 @@ def admit(folder: Path, *, require_gpu: bool = False) -> Candidate:
         for key in ("build_key", "cell", "id", "image"):
             if not manifest[key]:
                 raise KeyError(key)
+        if missing := {"sha256", "size"} - manifest["image"].keys():
+            raise KeyError(f"image.{min(missing)}")
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f"{shown}/manifest.json is incomplete ({error}).", "`kiln build` writes it anew."

@@ -8,7 +8,7 @@ from typing import Any
 
 from kernelkiln.common import data
 from kernelkiln.common.cache import Cache, exclusive
-from kernelkiln.common.errors import InputError, KilnError, PrerequisiteError, redact
+from kernelkiln.common.errors import InputError, KilnError, redact
 from kernelkiln.publish import images
 from kernelkiln.publish.gate import admit
 from kernelkiln.publish.shelves import Releases
@@ -57,10 +57,7 @@ def publish(folders: Sequence[Path], request: Request) -> dict[str, Any]:
                         entry |= {"index": f"simple/{build.index}/", "wheels": build.wheels}
                 result["published"].append(entry)
             except KilnError as error:
-                if isinstance(error, PrerequisiteError) or (len(folders), error.exit_status) == (
-                    1,
-                    2,
-                ):
+                if len(folders) == 1 and error.exit_status == 2:
                     raise
                 result["refused"].append({"folder": data.shown(folder), "reason": str(error)})
         if house and (result["published"] or request.keep_nightlies):

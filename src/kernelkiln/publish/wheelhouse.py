@@ -14,7 +14,7 @@ from packaging.version import Version
 
 from kernelkiln.common import console, data
 from kernelkiln.common.cache import exclusive
-from kernelkiln.common.errors import InputError
+from kernelkiln.common.errors import InputError, KilnError
 from kernelkiln.common.files import key_of, remove, sha256_of
 from kernelkiln.lock.torch import FROM_THE_CHANNEL
 from kernelkiln.matrix.cell import DEFAULTS, slug_of
@@ -43,14 +43,40 @@ class Wheelhouse:
         before = read_catalog(folder)
         self.url, self._files = before.url, list(before.files)
         self._builds = {build.place: build for build in before.builds}
+        self._unlinked = [file for file in before.files if file.pruned]
 
     def add(self, candidate: Candidate, with_torch: bool | None) -> Build:
+        """A cell is listed whole or not at all."""
+        before = list(self._files)
+        try:
+            build = self._build_of(candidate, with_torch)
+        except KilnError:
+            self._files = before
+            raise
+        self._warn_of_rivals(build)
+        self._builds[build.place] = build
+        return build
+
+    def _warn_of_rivals(self, build: Build) -> None:
+        kinds = {pages.kin(self._named(build.index, name).built_as) for name in build.wheels}
+        for other in self._builds.values():
+            if other.index == build.index and other.slug != build.slug:
+                theirs = (self._named(other.index, n) for n in {*other.wheels} - {*build.wheels})
+                if any(pages.kin(file.built_as) in kinds for file in theirs):
+                    console.warn(
+                        f"installers will now take the wheels of {build.id} for {other.id} too. "
+                        "If the two differ in their options, give one a `variant`."
+                    )
+
+    def _build_of(self, candidate: Candidate, with_torch: bool | None) -> Build:
         manifest, index = candidate.manifest, index_of(candidate)
         cell = manifest["cell"]
         old = self._builds.get((candidate.slug, cell["arch"], index))
         hashes = [sha256 for _, sha256 in candidate.wheels()]
         if old and hashes == [self._named(index, name).sha256 for name in old.wheels]:
             wheels = old.wheels
+            for name, (path, _) in zip(wheels, candidate.wheels(), strict=True):
+                self._restore(self._named(index, name), path)
         else:
             wheels = tuple(self._put(index, p.name, p, sha) for p, sha in candidate.wheels())
         foreign = [f for f in candidate.lock.files("image-python") if _comes_with_torch(f)]
@@ -60,7 +86,7 @@ class Wheelhouse:
         pushed = candidate.pushed()
         kept = old.image if old and old.image else None
         sboms = sorted(candidate.folder.glob("sboms/*.cdx.json"))
-        build = Build(
+        return Build(
             id=manifest["id"],
             slug=candidate.slug,
             cell=cell,
@@ -82,8 +108,10 @@ class Wheelhouse:
             if pushed
             else (kept if kept and kept.sha256 == candidate.image_sha256 else None),
         )
-        self._builds[build.place] = build
-        return build
+
+    def _restore(self, file: File, source: Path) -> None:
+        if not file.host and not (self._folder / "files" / file.home / file.name).exists():
+            self._shelve(file.home, file.name, source, file.sha256, None)
 
     def _named(self, index: str, name: str) -> File:
         return next(file for file in self._files if (file.index, file.name) == (index, name))
@@ -105,20 +133,23 @@ class Wheelhouse:
         ]
         newest = max(rivals, key=lambda file: file.revision, default=None)
         if newest and newest.sha256 == sha256 and not newest.pruned:
+            self._restore(newest, source)
             return newest.name
         revision, parts = newest.revision + 1 if newest else 0, built_as.split("-")
         name = "-".join([*parts[:2], str(revision), *parts[-3:]]) if revision else built_as
         same = (f for f in self._files if (f.name, f.sha256, f.pruned) == (name, sha256, False))
-        known = next(same, None) or self._shelve(index, name, source, sha256)
+        away = self._releases if source.stat().st_size > _SMALL else None
+        known = next(same, None) or self._shelve(index, name, source, sha256, away)
         changes = {"index": index, "built_as": built_as, "revision": revision}
         self._files.append(known.model_copy(update=changes))
         return name
 
-    def _shelve(self, index: str, name: str, source: Path, sha256: str) -> File:
+    def _shelve(
+        self, index: str, name: str, source: Path, sha256: str, away: Releases | None
+    ) -> File:
         with zipfile.ZipFile(source) as wheel:
             members = (m for m in wheel.namelist() if m.partition(".dist-info/")[2] == "METADATA")
             metadata = wheel.read(min(members, key=lambda member: member.count("/")))
-        away = self._releases if source.stat().st_size > _SMALL else None
         file = File(
             index=index,
             name=name,
@@ -183,7 +214,8 @@ class Wheelhouse:
         for file in (file for file in pruned if (file.home, file.name) not in live):
             for name in (file.name, f"{file.name}.metadata"):
                 remove(self._folder / "files" / file.home / name)
-            if self._releases and file.host == self._releases.host:
+            # The pages that link to an asset are live until CI has deployed the new ones.
+            if self._releases and file.host == self._releases.host and file in self._unlinked:
                 self._releases.remove(file.home, file.name)
 
 
@@ -206,8 +238,9 @@ def open_wheelhouse(folder: Path, store: Store, releases: Releases | None) -> It
             f"{data.shown(folder)} has an index.html, but is not a wheelhouse.",
             "Give --wheelhouse a folder of its own.",
         )
-    # Whoever may read or write the folder may do so to all that is in it.
-    before = os.umask(0o777 & ~stat.S_IMODE(folder.stat().st_mode))
+    # What is in the folder is as open as the folder; but no stranger may swap a wheel.
+    mode = folder.stat().st_mode
+    before = os.umask(0o777 & ~mode | (0o022 if mode & stat.S_ISVTX else 0o002))
     try:
         with exclusive(folder / ".lock", data.shown(folder)):
             for leftover in folder.rglob(".*.partial"):

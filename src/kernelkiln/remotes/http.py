@@ -40,6 +40,8 @@ class _FileAdapter(BaseAdapter):
 class _Session(requests.Session):
     def request(self, *args: Any, **options: Any) -> requests.Response:
         options["timeout"] = options.get("timeout") or TIMEOUT
+        if "Authorization" in (options.get("headers") or {}):
+            options["auth"] = lambda request: request  # or ~/.netrc would replace the header
         return super().request(*args, **options)
 
 

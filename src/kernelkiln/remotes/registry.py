@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 import requests
+from requests.auth import HTTPBasicAuth
 
 from kernelkiln.common.errors import InputError, KilnError, PrerequisiteError
 from kernelkiln.remotes import addresses, http, logins
@@ -153,7 +155,9 @@ class Repository:
         )
 
     def _meet(self, client: requests.Session, challenge: str) -> None:
-        login = logins.login_for(urlsplit(self.remote.url).netloc, variables=self._is_users)
+        found = logins.login_for(urlsplit(self.remote.url).netloc, variables=self._is_users)
+        # As Docker sends it; requests would use Latin-1.
+        login = HTTPBasicAuth(os.fsencode(found[0]), os.fsencode(found[1])) if found else None
         fields = dict(re.findall(r'(\w+)="([^"]*)"', challenge))
         if challenge.lower().startswith("bearer") and "realm" in fields:
             query = {key: fields[key] for key in ("service", "scope") if key in fields}

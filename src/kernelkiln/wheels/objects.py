@@ -9,7 +9,7 @@ from pathlib import Path
 
 from kernelkiln.common.cache import Cache
 from kernelkiln.common.errors import InputError
-from kernelkiln.common.files import key_of, sha256_of
+from kernelkiln.common.files import expanded, key_of, sha256_of
 from kernelkiln.lock.model import Lock
 from kernelkiln.lock.needs import Needs
 from kernelkiln.rootfs.assemble import parts_of
@@ -35,7 +35,7 @@ class CompileCache:
                 f"KILN_COMPILE_CACHE_SIZE: '{size}' is not a size.", "Write it like 20GB."
             )
         named = os.environ.get("KILN_COMPILE_CACHE") if shared else None
-        folder = Path(named).expanduser().resolve() if named else cache.folder("objects")
+        folder = expanded(named).resolve() if named else cache.folder("objects")
         try:
             folder.mkdir(parents=True, exist_ok=True)
             usable = os.access(folder, os.W_OK)

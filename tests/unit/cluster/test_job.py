@@ -104,6 +104,9 @@ def test_the_hpc_fund_is_asked_for_no_gpus_or_memory(job):
         ("--site frontier", {"glibc": "2.35"}, "has glibc 2.35"),
         ("--site frontier --submit", {}, "needs an account"),
         ("--site frontier --account a;b", {}, "--account: that is not a name"),
+        ("--site frontier --sbatch=--time=9:00:00", {}, "Give kiln --time"),
+        ("--site frontier --sbatch=-N9999", {}, "Give kiln --nodes"),
+        ("--site frontier --code ~stranger/code", {}, "is not a folder"),
         ("--site lumi --stage-image", {}, "no disks"),
         ("--site local --nodes 2", {}, "one machine"),
         ("--site summit", {}, "Choose from: amd-hpcfund"),
@@ -147,9 +150,16 @@ def test_a_users_profile_extends_a_shipped_one(job, here):
         ("extends: fronteer", "Did you mean 'frontier'"),
         ("extends: slurm\nrules: [{why: A., source: blog}]", "lacks 'blog'"),
         ("extends: slurm\nrules: [{why: A., shell: '{{ nope }}'}]", "mine.yaml: a template"),
+        ("extends: slurm\nrules: [{why: A., shell: '{{ 1 / 0 }}'}]", "mine.yaml: a template"),
         ("extends: slurm\nformat: 2", "format"),
     ],
 )
 def test_a_bad_profile_is_named(job, here, text, words):
     (here / "mine.yaml").write_text(text)
     assert words in job("--site mine.yaml", status=2).err
+
+
+def test_a_missing_images_name_picks_only_a_module_that_the_site_has(here, capsys):
+    for name, module in (("rocm6.4-gfx90a.sif", "6.4.2"), ("cuda13.0-sm_90.sif", "7.1.1")):
+        assert main(["job", "--site", "frontier", "--image", name, "--", "true"]) == 0
+        assert f"module load rocm/{module}" in capsys.readouterr().out

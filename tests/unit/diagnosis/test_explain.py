@@ -4,6 +4,9 @@ import gzip
 import io
 import json
 import lzma
+import os
+import subprocess
+import sys
 import tracemalloc
 from functools import cache
 from pathlib import Path
@@ -139,3 +142,15 @@ def test_an_unreadable_file(here, name):
 def test_an_unreadable_archive(read, content, words):
     with pytest.raises(InputError, match=words):
         read(content)
+
+
+def test_a_log_copied_from_a_web_page_is_read(read):
+    copied = FAILURE.replace(b" ", "\N{NO-BREAK SPACE}".encode())
+    assert places(read(copied)) == [("pdsh-missing", 1)]
+
+
+def test_a_finding_is_printed_in_a_locale_that_lacks_its_letters(tmp_path):
+    (log := tmp_path / "log").write_bytes(FAILURE + " Zoë".encode())
+    command = [sys.executable, "-m", "kernelkiln", "explain", log]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert FAILURE + rb" Zo\xeb" in printed

@@ -144,3 +144,20 @@ def test_bad_input_is_named(here, capsys, arguments, text, words):
     (here / "a.json").write_text(text)
     assert main(["fit", *NODE.split(), *arguments.split()]) == 2
     assert words in capsys.readouterr().err
+
+
+def test_a_host_holds_the_offloaded_states_of_all_its_parts(fit):
+    row = fit("--params 40B --site frontier --model-parallel 8")[2, "optimizer"]
+    assert (row["fits"], round(row["host_gib"])) == (False, round(1.5 * 16 * 40e9 / 2**30))
+
+
+def test_it_says_when_only_the_hosts_memory_is_in_the_way(fit):
+    rows = fit("--params 13B --site frontier --nodes 64")
+    assert [len(rows[stage, "none"]["warnings"]) for stage in (0, 1)] == [0, 1]
+
+
+@pytest.mark.parametrize("keys", [{"ffn_config": {"moe_top_k": 4}}, {"decoder_sparse_step": 2}])
+def test_experts_that_it_cannot_count_are_refused(here, capsys, keys):
+    (here / "config.json").write_text(json.dumps(keys))
+    assert main(["fit", "--config", "config.json", *NODE.split()]) == 2
+    assert "cannot count this architecture" in capsys.readouterr().err

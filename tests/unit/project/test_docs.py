@@ -29,6 +29,13 @@ def sessions():
     return {s["session"] for s in json.loads(subprocess.check_output(command, cwd=REPOSITORY))}
 
 
+@cache
+def scripts_flags():
+    scripts = (["images/attention_bench.py", "run"], ["benchmarks/cold.py"])
+    helps = (subprocess.check_output([sys.executable, *s, "-h"], cwd=REPOSITORY) for s in scripts)
+    return {flag for text in helps for flag in re.findall(r"--[\w-]+", text.decode())}
+
+
 @each_page
 def test_every_example_is_a_command_that_exists(page):
     for program, *words in typed_in(page):
@@ -43,10 +50,7 @@ def test_every_example_is_a_command_that_exists(page):
 @each_page
 def test_commands_and_flags_in_the_text_exist(page):
     every_flag = {flag for each in COMMANDS.values() for flag in each._option_string_actions}
-    every_flag |= set(
-        re.findall(r'"(--[\w-]+)"', (REPOSITORY / "images/attention_bench.py").read_text())
-    )
-    every_flag |= OTHER_TOOLS_FLAGS | {"--keep"}
+    every_flag |= OTHER_TOOLS_FLAGS | scripts_flags()
     for span in re.findall(r"`([^`\n]+)`", page.read_text()):
         flags = set(re.findall(r"(?<![\w=-])--[a-z][\w-]*", span.partition(" -- ")[0]))
         if command := re.match(r"(?:\./)?kiln (\w+)", span):

@@ -215,3 +215,54 @@ def test_what_is_not_a_wheelhouse_is_left_alone(capsys):
     (HOUSE / "wheelhouse.json").write_text(json.dumps({"format": 2}))
     assert (publish(), (HOUSE / "index.html").read_text()) == (2, "mine")
     assert "wheelhouse.json: format: this kiln reads format 1" in capsys.readouterr().err
+
+
+def test_in_a_folder_that_is_everyones_no_stranger_may_write():
+    made_up_cell()
+    HOUSE.mkdir()
+    HOUSE.chmod(0o1777)
+    publish()
+    assert {stat.S_IMODE(path.stat().st_mode) for path in HOUSE.rglob("*")} == {0o755, 0o644}
+
+
+def test_a_cell_whose_torch_has_vanished_leaves_no_trace_and_stops_no_other(site, monkeypatch):
+    monkeypatch.setenv("KILN_TORCH_INDEX", site.url)
+    gone = {"name": "torch", "file": "torch-2.15.0.dev1-py3-none-any.whl", "role": "torch"}
+    gone |= {"at": "nightly/rocm6.3", "sha256": sha256(b"gone"), "size": 4}
+    made_up_cell(torch="nightly", locked="2.15.0.dev1+rocm6.3", files=[gone])
+    made_up_cell(target="gfx942")
+    assert publish() == 1
+    assert [name.split("/")[1] for name in reachable(HOUSE)] == ["rocm6.3-gfx942-torch2.9.1"]
+
+
+def test_publishing_again_restores_lost_wheels(store):
+    nightly(store, 1)
+    publish()
+    before = reachable(HOUSE)
+    shutil.rmtree(HOUSE / "files")
+    publish()
+    assert reachable(HOUSE) == before
+
+
+def test_two_cells_that_compete_in_one_index_are_pointed_out(capsys):
+    made_up_cell("one")
+    made_up_cell("one", torch="2.9.1")
+    publish()
+    assert "variant" not in capsys.readouterr().err
+    made_up_cell("two", torch="2.9.1")
+    publish()
+    assert "give one a `variant`" in capsys.readouterr().err
+
+
+def test_an_asset_outlives_the_pages_that_link_to_it(monkeypatch):
+    text = random.Random(0).randbytes(600_000).hex()
+    with serving(github.GitHub) as site:
+        for variable, value in github.settings(site).items():
+            monkeypatch.setenv(variable, value)
+        left = []
+        for day in (1, 2, 2):
+            shutil.rmtree("dist", ignore_errors=True)
+            made_up_cell(text, torch="nightly", locked=f"2.15.0.dev{day}+rocm6.3")
+            assert publish("--github-releases", "o/r", "--keep-nightlies", "1") == 0
+            left.append(sum(name.endswith(".whl") for name in site.files))
+    assert left == [1, 2, 1]

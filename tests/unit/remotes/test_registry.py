@@ -1,3 +1,4 @@
+import base64
 import json
 
 import pytest
@@ -80,3 +81,17 @@ def test_an_image_for_another_architecture_is_refused(hub):
 def test_a_missing_tag_is_named(hub):
     with pytest.raises(KilnError, match=r"has no docker.io/rocm/dev 9\.9"):
         Repository("docker.io/rocm/dev").image("9.9", "x86_64")
+
+
+def test_a_netrc_does_not_replace_the_token(hub, here, monkeypatch):
+    (here / "netrc").write_text("default login anonymous password me")
+    monkeypatch.setenv("NETRC", str(here / "netrc"))
+    assert Repository("docker.io/rocm/dev").image("6.3", "x86_64").digest == hub
+
+
+def test_a_password_is_sent_as_utf_8(hub, site, monkeypatch):
+    monkeypatch.setenv("APPTAINER_DOCKER_PASSWORD", "pa€ss")
+    token, seen = site.files["/token"], []
+    site.files["/token"] = lambda asker: seen.append(asker.headers["Authorization"]) or token(asker)
+    Repository(f"{site.url.removeprefix('http://')}/rocm/dev", "--registry").manifest("6.3")
+    assert base64.b64decode(seen[0].split()[1]) == ":pa€ss".encode()

@@ -1,4 +1,4 @@
-"""One rank of the fabric job: `rank.py RESULT [--fast-network]`."""
+"""One rank of the fabric job: `rank.py RESULT [--fast-network] [--no-mpi]`."""
 
 import json
 import os
@@ -16,9 +16,9 @@ from . import verdict
 _ROUNDS = 10
 
 
-def _observe(log: Path) -> tuple[Any, dict[str, Any]]:
+def _observe(log: Path, with_mpi: bool) -> tuple[Any, dict[str, Any]]:
     # In this order: Cray's MPICH must start before torch.
-    mpi_size = import_module("mpi4py.MPI").COMM_WORLD.Get_size()
+    mpi_size = import_module("mpi4py.MPI").COMM_WORLD.Get_size() if with_mpi else None
     import torch
     import torch.distributed as dist
 
@@ -63,7 +63,7 @@ def main(result: str, *options: str) -> int:
         log = Path(folder, "nccl.log")
         os.environ.update(NCCL_DEBUG="INFO", NCCL_DEBUG_SUBSYS="INIT,NET", NCCL_DEBUG_FILE=str(log))
         try:
-            dist, seen = _observe(log)
+            dist, seen = _observe(log, "--no-mpi" not in options)
         except Exception:
             print(log.read_text(errors="replace") if log.exists() else "", file=sys.stderr)
             raise

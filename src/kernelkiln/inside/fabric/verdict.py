@@ -38,7 +38,7 @@ def _problems(ranks: list[Json]) -> list[str]:
     if devices and not all(rank["device"] for rank in ranks):
         problems.append("some ranks see no GPU")
     for rank in ranks:
-        if rank["mpi_size"] != len(ranks):
+        if rank["mpi_size"] not in (None, len(ranks)):
             problems.append(f"mpi4py counts {rank['mpi_size']} ranks, but torch {len(ranks)}")
         if not rank["sum_is_right"]:
             problems.append("the all-reduce gave a wrong sum")
