@@ -19,7 +19,7 @@ _FOLD = bytes(range(256)).lower().replace(b"\r", b"\n")
 _QUOTING = re.compile(
     r"(?:^ ?|  )\d+ \| |\d\)?: (?:warning|note|remark)\b|\braise [\w.]+\(|  assert |  // "
     r"|\b(?:print|printf|warn|warning|TORCH_CHECK)\(f?[\"']|\+ (?:echo|e?grep) |  except \(?\w"
-    r"|\d \N{BOX DRAWINGS LIGHT VERTICAL} "
+    r"|\N{BOX DRAWINGS LIGHT VERTICAL}\W+\d+ \N{BOX DRAWINGS LIGHT VERTICAL} "
 )
 # Ranks that fail together write one's error onto the end of another's line of source.
 _RUN_ON = re.compile(r"(?<=\))(?=(?:\[rank\d+\]: )?[\w.]+Error\b)")
