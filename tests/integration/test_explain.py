@@ -21,7 +21,7 @@ IN_THE_IMAGE = {
     "torch-abi-mismatch": """
         echo 'int _ZN3c104cuda9SetDeviceEi(); int f() { return _ZN3c104cuda9SetDeviceEi(); }' > a.c
         gcc -shared -fPIC a.c -o a.so; python -c 'import torch, a'""",
-    "ninja-unavailable": f'touch op.c; PATH=/bin /opt/env/bin/python -c "{JIT}"',
+    "ninja-unavailable": f'touch op.c; PATH=/nowhere /opt/env/bin/python -c "{JIT}"',
     "jit-stale-lock": f"""touch op.c lock; python -c "import signal, torch.utils.cpp_extension
 signal.signal(signal.SIGALRM, signal.default_int_handler); signal.alarm(2); {JIT}" """,
     "pdsh-missing": """printf '127.0.0.1 slots=1\\n127.0.0.2 slots=1\\n' > hosts

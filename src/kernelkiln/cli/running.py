@@ -26,12 +26,15 @@ def run_job(options: Namespace) -> int:
         if written.lacks_account:
             console.warn("this site needs an account: give --account, here or to sbatch.")
         return show(options, {"script": written.script}, written.script.rstrip())
-    outcome = launch.launch(written, request, wait=options.wait or options.fabric)
+    wait = options.wait or options.fabric
+    outcome = launch.launch(written, request, wait=wait, to_stderr=options.json)
     text = f"Job {outcome['id']} writes to {outcome['log']}." if "id" in outcome else ""
     if options.fabric:
         outcome["fabric"] = launch.fabric_evidence(outcome)
         record_beside(image, "fabric", outcome["fabric"])
         text = f"{text}\nfabric  {views.outcome(outcome['fabric'])}".strip()
+        if outcome["fabric"]["status"] == "failed":
+            text += f"\n{outcome['fabric']['reason']}"
     if text or options.json:
         show(options, outcome, text)
     if outcome.get("status"):

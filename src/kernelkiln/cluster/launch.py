@@ -13,7 +13,7 @@ from kernelkiln.common.errors import InputError, KilnError
 from kernelkiln.common.files import expanded
 
 
-def launch(job: Job, request: Request, *, wait: bool) -> dict[str, Any]:
+def launch(job: Job, request: Request, *, wait: bool, to_stderr: bool = False) -> dict[str, Any]:
     """Return the job's `id` and `log` if it was queued, and its `status` if it has ended."""
     if not expanded(request.image).exists():
         raise InputError(f"{request.image} is not there.", "`kiln pull` fetches an image.")
@@ -30,7 +30,7 @@ def launch(job: Job, request: Request, *, wait: bool) -> dict[str, Any]:
             "w", encoding="utf-8", prefix="kiln-job-", suffix=".sh"
         ) as file:
             print(job.script, file=file, flush=True)
-            return {"status": process.run_for_a_person(["bash", file.name])}
+            return {"status": process.run_for_a_person(["bash", file.name], to_stderr=to_stderr)}
     if job.lacks_account:
         raise InputError("This site needs an account to charge.", "Give --account.")
     if not wait:

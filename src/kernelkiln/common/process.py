@@ -4,6 +4,7 @@ import ctypes
 import shlex
 import signal
 import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -52,9 +53,11 @@ def run(
     return done.stdout
 
 
-def run_for_a_person(command: Sequence[str], env: Mapping[str, str] | None = None) -> int:
+def run_for_a_person(
+    command: Sequence[str], env: Mapping[str, str] | None = None, *, to_stderr: bool = False
+) -> int:
     """Run it on the user's terminal, and return its exit status as a shell would."""
-    child = subprocess.Popen(command, env=env)
+    child = subprocess.Popen(command, env=env, stdout=sys.stderr if to_stderr else None)
     # The terminal sends Ctrl-C to the command too, which may well carry on.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda number, _: child.send_signal(number))

@@ -16,9 +16,14 @@ from . import verdict
 _ROUNDS = 10
 
 
+def _ranks_that_mpi_reaches() -> int:
+    """By a sum, so that a message has really passed between them."""
+    return int(import_module("mpi4py.MPI").COMM_WORLD.allreduce(1))
+
+
 def _observe(log: Path, with_mpi: bool) -> tuple[Any, dict[str, Any]]:
     # In this order: Cray's MPICH must start before torch.
-    mpi_size = import_module("mpi4py.MPI").COMM_WORLD.Get_size() if with_mpi else None
+    mpi_size = _ranks_that_mpi_reaches() if with_mpi else None
     import torch
     import torch.distributed as dist
 
