@@ -119,4 +119,10 @@ class Condition(Model):
 
     def __str__(self) -> str:
         given = self.model_dump(mode="json", exclude_defaults=True)
-        return ", ".join(f"{key} {value}" for key, value in given.items())
+        return "; ".join(f"{key} {_in_words(value)}" for key, value in given.items())
+
+
+def _in_words(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"`{_in_words(item)}` in {place}" for place, item in value.items())
+    return ", ".join(value) if isinstance(value, list) else str(value)

@@ -74,7 +74,7 @@ def fetch(store: Store, artifacts: Iterable[Artifact], *, offline: bool = False)
         download(store, remote, _address(artifact, remote), artifact.sha256, on_bytes)
 
     with (
-        console.step(f"fetch: {len(missing)} files, {total}") as report,
+        console.step(f"fetch: {console.counted(len(missing), 'file')}, {total}") as report,
         ThreadPoolExecutor(_PARALLEL) as pool,
     ):
         try:
