@@ -100,10 +100,10 @@ def _extract(wheel: Region, member: zipfile.ZipInfo, copy: IO[bytes]) -> None:
 def _inflated(packed: Region) -> Iterator[bytes]:
     stream = isal_zlib.decompressobj(-15)
     try:
-        for chunk in packed.chunks():
-            yield stream.decompress(chunk, 4 * CHUNK)
+        for chunk in packed.chunks(CHUNK // 8):
+            yield stream.decompress(chunk, CHUNK)
             while stream.unconsumed_tail and not stream.eof:
-                yield stream.decompress(stream.unconsumed_tail, 4 * CHUNK)
+                yield stream.decompress(stream.unconsumed_tail, CHUNK)
             if stream.eof:
                 return
         yield stream.flush()
