@@ -78,6 +78,23 @@ rules:
   - tuning: true
     env: {DS_ENABLE_NINJA: 1}
 
+  - when:
+      option: {ops: async_io}
+      version: ==0.20.3 # a file that another release adds would be left out
+      has: op_builder/cpu/async_io.py
+    tuning: true
+    add: {csrc/aio/py_lib/kiln_joined.cpp: joined_aio.cpp}
+    edits:
+      - why: parse torch's headers once for async I/O, in place of eight times
+        file: op_builder/cpu/async_io.py
+        find: self.lib_sources() + ['csrc/aio/py_lib/py_ds_aio.cpp']
+        replace: "[s for s in self.lib_sources() if 'py_lib' not in s] + ['csrc/aio/py_lib/kiln_joined.cpp']"
+      - why: let those files meet each header once
+        file: csrc/aio/*/*.h
+        regex: true
+        find: \A
+        append: "#pragma once\n"
+
   - when: {vendor: cuda}
     image: {python: nvidia-ml-py}
 

@@ -132,8 +132,8 @@ def test_frontiers_script_runs_with_stand_ins_for_the_site(user, slurm):
         "load olcf-container-tools apptainer-enable-mpi",
     ]
     # These GPUs lie near no cores, so Slurm takes the request but has nothing to bind by.
-    asked = ("SLURM_CPUS_PER_TASK", "SLURM_GPUS_PER_TASK", "SLURM_GPU_BIND")
-    assert [column(user, name) for name in asked] == [[v] * 16 for v in ("7", "1", "closest")]
+    assert column(user, "SLURM_CPUS_PER_TASK") == ["7"] * 16
+    assert column(user, "SLURMD_TRES_BIND") == ["gpu:closest"] * 16
     assert set(column(user, "LOCAL_RANK")) == {"0"}
     assert set(column(user, "MASTER_ADDR")) == {"127.0.0.1"}
     assert column(user, "LD_LIBRARY_PATH")[15].startswith("/cray/lib:/plugin/lib")
