@@ -111,5 +111,13 @@ def test_its_steps_publish_the_tiny_cell_once(tiny, scratch):
         shutil.rmtree(tiny.folder / "matrices/locks")
         again = run.plan()
         assert (again["builds"], again["shards"], again["skipped"]) == ([], [], [job["id"]])
+        # A cell whose push failed was published without its image, and is tried again.
+        catalog = json.loads((house / "wheelhouse.json").read_text())
+        del catalog["builds"][0]["image"]
+        (house / "wheelhouse.json").write_text(json.dumps(catalog))
+        pending = tiny.start("pending", "--wheelhouse", house, "--json", stdin=subprocess.PIPE)
+        listing = json.dumps([{"name": "build", "call_spec": {"cell": job["id"]}}])
+        assert json.loads(pending.communicate(listing)[0])["builds"] == [job]
+        shutil.rmtree(tiny.folder / "matrices/locks")
         tiny.set_options(answer=7)
         assert len(run.plan()["builds"]) == 1

@@ -43,12 +43,12 @@ class Project:
         matrix = (FIXTURES / "tiny/matrices/tiny.yaml").read_text()
         self.write("matrices/tiny.yaml", f"{matrix}options: {json.dumps({'tiny': options})}\n")
 
-    def start(self, *arguments, **env):
+    def start(self, *arguments, stdin=subprocess.DEVNULL, **env):
         return subprocess.Popen(
             [*self.launcher, sys.executable, "-P", "-m", "kernelkiln", *map(str, arguments)],
             cwd=self.folder,
             env={**os.environ, **self.env, **env},
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,

@@ -12,9 +12,6 @@ from kernelkiln.cli.parser import parse
 from kernelkiln.common import console
 from kernelkiln.common.errors import DiskFullError, KilnError, PrerequisiteError, means_full_disk
 
-_MODULES = dict.fromkeys(("publish", "pull", "pending"), "publishing")
-_MODULES |= dict.fromkeys(("job", "fit", "explain"), "running")
-
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parse(sys.argv[1:] if arguments is None else arguments)
@@ -24,7 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         # Slow to load, so not before --help.
-        commands = import_module(f"kernelkiln.cli.{_MODULES.get(options.command, 'building')}")
+        commands = import_module(f"kernelkiln.cli.{options.module}")
         status: int = getattr(commands, f"run_{options.command}")(options)
         sys.stdout.flush()
     except KeyboardInterrupt:

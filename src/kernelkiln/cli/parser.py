@@ -6,6 +6,8 @@ from pathlib import Path
 
 from kernelkiln.pipeline.stages import STAGES
 
+Parser = argparse.ArgumentParser
+
 _CELL = "an id such as 'rocm=6.3, target=gfx90a', or quickstart"
 _SITE = "frontier, lumi, amd-hpcfund, slurm, local, or a profile's path"
 
@@ -16,37 +18,45 @@ def _positive(text: str) -> int:
     return int(text)
 
 
-def make_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="kiln",
-        description="Compile GPU training extensions into wheels and Apptainer images.",
-        epilog="Exit status: 0 success, 1 a build or check failed, 2 bad input or a missing "
-        "prerequisite. KILN_CACHE moves the cache.",
-    )
-    parser.add_argument("--version", action=_Version, nargs=0, help="print kiln's version")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+class _Commands:
+    """Adds commands whose `run_NAME` functions are in one module of this package."""
 
-    def command(
-        name: str, text: str, cell: str = "", *, json: bool = True
-    ) -> argparse.ArgumentParser:
-        each = commands.add_parser(name, help=text, description=text)
+    def __init__(self, parsers: "argparse._SubParsersAction[Parser]", module: str) -> None:
+        self._parsers, self._module = parsers, module
+
+    def __call__(self, name: str, text: str, cell: str = "", *, json: bool = True) -> Parser:
+        """`cell` is "+" if the command needs one, and "*" if an image will do."""
+        each = self._parsers.add_parser(name, help=text, description=text)
+        each.set_defaults(module=self._module)
         if cell:
             each.add_argument("cell", metavar="CELL", nargs=cell, help=_CELL)
-        if cell or name == "list":
-            each.add_argument("--matrix", type=Path, metavar="PATH", help="use only this matrix")
+            _add_matrix(each)
         if cell == "*":
             each.add_argument("--image", type=Path, metavar="SIF", help="in place of a cell")
-        if name in ("build", "shard", "smoke", "verify"):
-            each.add_argument(
-                "--engine",
-                choices=("docker", "apptainer"),
-                help="default: Docker if its daemon answers, else Apptainer",
-            )
         if json:
             each.add_argument("--json", action="store_true", help="print one JSON document")
         return each
 
-    command("list", "show the cells and their state")
+
+def _add_matrix(parser: Parser) -> None:
+    parser.add_argument("--matrix", type=Path, metavar="PATH", help="use only this matrix")
+
+
+def _add_engine(parser: Parser, *, compiles: bool = True) -> None:
+    parser.add_argument(
+        "--engine",
+        choices=("docker", "apptainer"),
+        help="default: Docker if its daemon answers, else Apptainer",
+    )
+    if compiles:
+        parser.add_argument("--offline", action="store_true", help="use only the store")
+        parser.add_argument(
+            "--jobs", type=_positive, metavar="N", help="default: by cores and memory"
+        )
+
+
+def _cells(command: _Commands) -> None:
+    _add_matrix(command("list", "show the cells and their state"))
     command("plan", "show what a build would do; needs no network, lock or engine", "+")
     lock = command("lock", "pin a cell's inputs, keeping the pins that still fit", "+")
     lock.add_argument("--update", action="store_true", help="move all pins forward")
@@ -54,9 +64,19 @@ def make_parser() -> argparse.ArgumentParser:
         "--update-torch", action="store_true", help="move torch and the sources, not the compilers"
     )
     command("fetch", "download all that a cell's lock names", "+")
+
+
+def _building(command: _Commands) -> None:
     build = command("build", "make a cell's wheels and image, and test them", "+")
-    verify = command("verify", "build a cell again from nothing, and compare the bytes", "+")
+    _add_engine(build)
+    build.add_argument("--until", choices=STAGES, default=STAGES[-1], help="the last stage to run")
+    build.add_argument(
+        "--trial",
+        action=argparse.BooleanOptionalAction,
+        help="try sample files and an image first (default: before a long compile)",
+    )
     shard = command("shard", "compile one share of a cell's files into the compile cache", "+")
+    _add_engine(shard)
     shard.add_argument("--index", type=int, required=True, metavar="I", help="from 0")
     shard.add_argument("--count", type=_positive, required=True, metavar="N")
     submit = command("submit", "build a cell on Slurm: an array of shards, then a link job", "+")
@@ -69,29 +89,26 @@ def make_parser() -> argparse.ArgumentParser:
     submit.add_argument("--until", choices=STAGES[3:], default=STAGES[-1], help="the last stage")
     submit.add_argument("--wait", action="store_true", help="return when the link job has ended")
     submit.add_argument("--dry-run", action="store_true", help="fetch, but only print the jobs")
-    for each in (build, verify, shard):
-        each.add_argument("--offline", action="store_true", help="use only the store")
-        each.add_argument(
-            "--jobs", type=_positive, metavar="N", help="default: by cores and memory"
-        )
-    build.add_argument("--until", choices=STAGES, default=STAGES[-1], help="the last stage to run")
-    build.add_argument(
-        "--trial",
-        action=argparse.BooleanOptionalAction,
-        help="try sample files and an image first (default: before a long compile)",
-    )
+
+
+def _proving(command: _Commands) -> None:
     audit = command("audit", "check anyone's wheel without running it")
     audit.add_argument("wheel", type=Path, metavar="WHEEL")
     audit.add_argument("--target", action="append", default=[], help="a GPU that it must serve")
     audit.add_argument("--torch", type=Path, metavar="PATH", help="torch's wheel or folder")
+    _add_engine(command("verify", "build a cell again from nothing, and compare the bytes", "+"))
     smoke = command("smoke", "test an image again, or the current environment", "*")
+    _add_engine(smoke, compiles=False)
     smoke.add_argument("--here", action="store_true", help="test this Python, with no container")
     smoke.add_argument("--python", metavar="PATH", help="with --here: the Python to test")
     run = command("exec", "run a command in an image", "*", json=False)
     run.usage = "kiln exec [CELL | --image SIF] [--matrix PATH] -- COMMAND..."
+
+
+def _publishing(command: _Commands) -> None:
     publish = command("publish", "put tested cells in a wheelhouse, and their images in a registry")
     publish.add_argument("cells", metavar="CELL", nargs="*", help="default: all that are in dist/")
-    publish.add_argument("--matrix", type=Path, metavar="PATH", help="use only this matrix")
+    _add_matrix(publish)
     publish.add_argument(
         "--wheelhouse",
         type=Path,
@@ -121,6 +138,9 @@ def make_parser() -> argparse.ArgumentParser:
     pending.add_argument("--wheelhouse", type=Path, metavar="DIR", required=True)
     pending.add_argument("--cuda-runner", default="ubuntu-24.04", metavar="LABEL")
     pending.add_argument("--rocm-runner", default="kiln-rocm", metavar="LABEL")
+
+
+def _running(command: _Commands) -> None:
     job = command("job", "print a script that runs one rank for each GPU in an image", "*")
     job.usage = "kiln job --site SITE [CELL | --image SIF] [OPTION...] (--fabric | -- COMMAND...)"
     job.add_argument("--site", required=True, help=_SITE)
@@ -154,17 +174,40 @@ def make_parser() -> argparse.ArgumentParser:
     fit.add_argument("--deepspeed-config", type=Path, metavar="JSON", help="add its buffers")
     explain = command("explain", "name the cause and the fix of a failed build or job")
     explain.add_argument("log", type=Path, metavar="LOG", help="a file, or - for standard input")
+
+
+def _host(command: _Commands) -> None:
     doctor = command("doctor", "check this host")
     doctor.add_argument("--offline", action="store_true", help="leave out the network checks")
     gc = command("gc", "free the cache of all that takes only minutes to make again")
     gc.add_argument("--compiled", action="store_true", help="also compiled wheels and objects")
     gc.add_argument("--store", action="store_true", help="also downloads, vanished nightlies too")
     gc.add_argument("--dry-run", action="store_true", help="only say what would go")
+
+
+def make_parser() -> Parser:
+    parser = argparse.ArgumentParser(
+        prog="kiln",
+        description="Compile GPU training extensions into wheels and Apptainer images.",
+        epilog="Exit status: 0 success, 1 a build or check failed, 2 bad input or a missing "
+        "prerequisite. KILN_CACHE moves the cache.",
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="print kiln's version")
+    parsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for module, add in (
+        ("cells", _cells),
+        ("building", _building),
+        ("proving", _proving),
+        ("publishing", _publishing),
+        ("running", _running),
+        ("host", _host),
+    ):
+        add(_Commands(parsers, module))
     return parser
 
 
 class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+    def __call__(self, parser: Parser, *_: object, **__: object) -> None:
         from importlib.metadata import version
 
         print(f"kiln {version('kernelkiln')}")

@@ -8,6 +8,7 @@ from typing import Any
 from kernelkiln.cli import views
 from kernelkiln.cli.options import request_of, show, subject_of
 from kernelkiln.cluster import job, launch
+from kernelkiln.cluster.request import Request
 from kernelkiln.cluster.sites import Node, load_site
 from kernelkiln.common import console
 from kernelkiln.common.errors import InputError
@@ -20,7 +21,7 @@ from kernelkiln.pipeline.results import Results, record_beside
 def run_job(options: Namespace) -> int:
     subject = subject_of(options)
     image = subject if isinstance(subject, Path) else Results(subject).image
-    request = request_of(job.Request, options, image=image)
+    request = request_of(Request, options, image=image)
     written = job.write_job(request)
     if not options.submit:
         if written.lacks_account:

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from kernelkiln.cluster import slurm
-from kernelkiln.cluster.job import FABRIC_RESULT, Job, Request
+from kernelkiln.cluster.job import FABRIC_RESULT, Job
+from kernelkiln.cluster.request import Request
 from kernelkiln.common import process
 from kernelkiln.common.errors import InputError, KilnError
 from kernelkiln.common.files import expanded

@@ -1,4 +1,4 @@
-"""Whether a job fits a site's queue, and an image its nodes."""
+"""Whether an image suits a site's nodes."""
 
 import re
 from dataclasses import dataclass
@@ -7,8 +7,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from kernelkiln.audit.code import Code
-from kernelkiln.cluster.sites import Node, Queue, Site
-from kernelkiln.cluster.slurm import format_minutes
+from kernelkiln.cluster.sites import Node, Site
 from kernelkiln.common import console, data
 from kernelkiln.common.errors import InputError
 from kernelkiln.image.sif import definition_in
@@ -71,23 +70,3 @@ def check_image(image: Path, facts: ImageFacts, site: Site, node: Node) -> None:
             f"{wanted.glibc}.",
             "Build it with a newer `glibc` in images/packages.yaml.",
         )
-
-
-def checked_minutes(name: str, queue: Queue, nodes: int, asked: int | None) -> int:
-    """The job's time limit: an hour, or less if the queue demands it."""
-    if not queue.limits:
-        return asked or 60
-    sizes = sorted(queue.limits)
-    if nodes > sizes[-1]:
-        raise InputError(
-            f"--nodes: the partition {name} takes {sizes[-1]} at most.",
-            "Ask for fewer, or name another --partition.",
-        )
-    limit = queue.limits[next(size for size in sizes if nodes <= size)]
-    if asked and asked > limit:
-        raise InputError(
-            f"--time: the partition {name} gives {console.counted(nodes, 'node')} "
-            f"{format_minutes(limit)} at most.",
-            "Ask for less and resume from a checkpoint, or name another --partition.",
-        )
-    return asked or min(60, limit)

@@ -47,6 +47,12 @@ class DiskFullError(PrerequisiteError):
         )
 
 
+def raise_together(errors: Iterable[KilnError]) -> None:
+    """If there are any. One round of fixes should be enough."""
+    if text := "\n".join(map(str, errors)):
+        raise KilnError(text)
+
+
 def means_full_disk(cause: BaseException | str) -> bool:
     """Tools in other languages report a full disk only in words."""
     if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):

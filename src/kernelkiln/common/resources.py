@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+GPU_CHOICES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 # A login node is shared, and sites end the processes of those who crowd it.
 _LOGIN_CORES, _LOGIN_BYTES = 4, 16e9
 

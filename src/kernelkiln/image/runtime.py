@@ -36,9 +36,8 @@ def runtime_root(shop: Workshop) -> Path:
                 write_text(root / "opt/cuda/bin/nvcc", _nvcc(shop), executable=True)
             if cell.has_torch and cell.vendor == "rocm":
                 rocm.add_headers(shop, root)
-            apply_definition(
-                render_definition(cell, "builder"), root
-            )  # the image's own comes later
+            # The image's own definition depends on its wheels, and comes later.
+            apply_definition(render_definition(cell, "builder"), root)
             shop.prepare(root, "image")
 
     return shop.cache.entry("runtimes", runtime_key(shop), make)

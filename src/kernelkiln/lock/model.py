@@ -1,6 +1,7 @@
 """The format of a lock file. docs/locks.md describes it."""
 # ruff: noqa: RUF012 (pydantic copies defaults)
 
+import hashlib
 import json
 import re
 from pathlib import Path
@@ -44,6 +45,9 @@ class Lock(Model):
 
     def source(self, component: str) -> Part:
         return self.parts[f"source-{component}"]
+
+    def sha256(self) -> str:
+        return hashlib.sha256(self.text().encode()).hexdigest()
 
     def text(self) -> str:
         """JSON with one line for each file, so that a diff shows what moved."""

@@ -65,7 +65,8 @@ def find_cell(name: str, matrix: Path | str | None = None) -> Cell:
     if cell:
         return cell
     _refuse_missing_nightly(wanted)
-    close = difflib.get_close_matches(format_id(wanted), ids, n=3)
+    fuller = [cell.id for cell in cells if wanted.items() <= cell.keys.items()]
+    close = fuller[:10] or difflib.get_close_matches(format_id(wanted), ids, n=3)
     hint = "".join(f"\n  {each}" for each in close)
     raise InputError(f"No cell is named '{name}'.", _LIST + (hint and f" The nearest:{hint}"))
 

@@ -48,16 +48,12 @@ def announce_space(shop: Workshop, stages: Sequence[str]) -> None:
         console.warn("the disk may fill up. KILN_CACHE moves the cache; `kiln gc` frees it.")
 
 
-def cpu_seconds(shop: Workshop, source: Prepared) -> float:
-    """By the recipe."""
-    return source.cpu_minutes * 60 * len(shop.cell.targets)
-
-
 def compile_seconds(
     shop: Workshop, sources: Sequence[Prepared], sampled: Mapping[str, float]
 ) -> float:
     """Wall time, from a trial's samples where there are some, else from the recipes' figures."""
     return sum(
-        sampled.get(source.component.name, cpu_seconds(shop, source)) / job_count(shop, source)
+        sampled.get(source.component.name, source.rule.cpu_seconds(shop.cell.targets))
+        / job_count(shop, source)
         for source in sources
     )

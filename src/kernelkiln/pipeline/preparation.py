@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from kernelkiln.common import console
 from kernelkiln.common.cache import Cache
-from kernelkiln.common.errors import KilnError
+from kernelkiln.common.errors import KilnError, raise_together
 from kernelkiln.engines.choose import choose_engine
 from kernelkiln.engines.toolbox import Toolbox
 from kernelkiln.engines.workshop import Workshop
@@ -54,6 +54,5 @@ def prepare_all(shop: Workshop) -> list[Prepared]:
             if error.exit_status != KilnError.exit_status:
                 raise
             errors.append(error)
-    if errors:
-        raise KilnError("\n".join(map(str, errors)))
+    raise_together(errors)
     return sources

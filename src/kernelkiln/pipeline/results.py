@@ -1,6 +1,5 @@
 """A cell's folder in dist/, and its manifest."""
 
-import hashlib
 import json
 import os
 import shutil
@@ -101,7 +100,7 @@ class Results:
             "id": cell.id,
             "cell": cell.keys | {"cpu": cell.cpu, "arch": lock.arch},
             "torch": lock.torch,
-            "lock_sha256": hashlib.sha256(lock.text().encode()).hexdigest(),
+            "lock_sha256": lock.sha256(),
             "build_key": build_key(cell, lock),
             "wheels": [],
             "failed": {},

@@ -10,10 +10,9 @@ from typing import Any
 
 from kernelkiln.cluster import slurm
 from kernelkiln.common import console, data, process
-from kernelkiln.common.errors import InputError, KilnError
+from kernelkiln.common.errors import InputError, KilnError, raise_together
 from kernelkiln.common.resources import Resources
 from kernelkiln.matrix.cell import Cell
-from kernelkiln.pipeline.forecast import cpu_seconds
 from kernelkiln.pipeline.preparation import open_workshop, prepare_all
 from kernelkiln.pipeline.stages import STAGES
 from kernelkiln.wheels.builder import builder_root
@@ -39,8 +38,7 @@ def run_shard(cell: Cell, index: int, count: int, **settings: Any) -> dict[str, 
         logs, errors = for_each(
             shop, pending, lambda source, budget: compile_shard(shop, source, budget, index, count)
         )
-    if errors:
-        raise KilnError("\n".join(map(str, errors.values())))
+    raise_together(errors.values())
     return {name: log.summary() for name, log in logs.items()}
 
 
@@ -72,7 +70,9 @@ def submit(cell: Cell, matrix: Path | None, request: Request) -> dict[str, Any]:
     with open_workshop(cell, _UP_TO_WHEELS, engine="apptainer") as shop:
         pending = unbuilt(shop, prepare_all(shop))
         builder_root(shop)
-        seconds = sum(cpu_seconds(shop, s) / node.jobs(s.job_memory_gb) for s in pending)
+        seconds = sum(
+            s.rule.cpu_seconds(cell.targets) / node.jobs(s.job_memory_gb) for s in pending
+        )
     count = request.shards or shard_count(seconds, minutes)
     shop.logs.mkdir(parents=True, exist_ok=True)
     options = [

@@ -1,6 +1,5 @@
 """Builds a cell again from nothing but the store, and compares the bytes."""
 
-import hashlib
 import zipfile
 from collections.abc import Iterable
 from functools import partial
@@ -9,7 +8,7 @@ from typing import Any
 
 from kernelkiln.common import data
 from kernelkiln.common.cache import Cache
-from kernelkiln.common.errors import KilnError, PrerequisiteError
+from kernelkiln.common.errors import PrerequisiteError, raise_together
 from kernelkiln.common.files import sha256_of
 from kernelkiln.engines.workshop import Workshop
 from kernelkiln.image.image import build_image
@@ -36,7 +35,7 @@ def verify(
         raise PrerequisiteError(f"{cell.id} has no finished build to compare with.", remedy)
     with store.cache.in_use(), results.owned():
         lock = lock_cell(store, cell, offline=offline)
-        if manifest["lock_sha256"] != hashlib.sha256(lock.text().encode()).hexdigest():
+        if manifest["lock_sha256"] != lock.sha256():
             raise PrerequisiteError(f"{data.shown(results.folder)} is from another lock.", remedy)
         fetch_locked(store, cell, lock, offline=offline)
         with store.cache.scratch(f"verify-{cell.slug}") as empty:
@@ -52,8 +51,7 @@ def verify(
             )
             builder_root(shop)
             built, errors = for_each(shop, prepare_all(shop), partial(build_wheel, shop))
-            if errors:
-                raise KilnError("\n".join(map(str, errors.values())))
+            raise_together(errors.values())
             wheels = list(built.values())
             files = [
                 _compared(results.folder / "wheels" / w.path.name, w.path, shop) for w in wheels

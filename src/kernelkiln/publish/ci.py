@@ -54,7 +54,7 @@ def plan_run(cells: Sequence[Cell], wheelhouse: Path, runners: dict[str, str]) -
         job = {"id": cell.id, "slug": cell.slug, "runner": runners[cell.vendor], "count": count}
         # All torch and Python versions of one toolkit and target share a compile cache.
         job["objects"] = f"{cell.vendor}{cell.toolkit.version}-{'.'.join(cell.targets)}"
-        if build_key(cell, lock) in [build.build_key for build in own]:
+        if build_key(cell, lock) in [build.build_key for build in own if build.image]:
             plan["skipped"].append(cell.id)
         elif max(len(plan["builds"]) + 1, len(plan["shards"]) + count) > MOST_JOBS:
             console.warn(
@@ -83,7 +83,6 @@ def _shards_needed(cell: Cell, lock: Lock) -> int:
     seconds = 0.0
     for component in cell.components:
         rule = component.summed(component.facts(cell.facts(lock.torch)), "")
-        work = float(rule.cpu_minutes) * 60 * len(cell.targets)
-        seconds += work / RUNNER.jobs(rule.job_memory_gb or 1)
+        seconds += rule.cpu_seconds(cell.targets) / RUNNER.jobs(rule.job_memory_gb or 1)
     count = shard_count(seconds, JOB_MINUTES)
     return count if count > 1 else 0

@@ -1,6 +1,5 @@
 """Reads a cell's results from dist/, and decides whether they may be published."""
 
-import hashlib
 import json
 import re
 from dataclasses import dataclass
@@ -63,7 +62,7 @@ def admit(folder: Path, *, require_gpu: bool = False) -> Candidate:
     try:
         _check_evidence(manifest, require_gpu)
         lock = folder / LOCK
-        if not lock.is_file() or _sha256(lock) != manifest["lock_sha256"]:
+        if not lock.is_file() or sha256_of(lock) != manifest["lock_sha256"]:
             raise KilnError(f"{shown} lacks the lock that it was built from.", "Run `kiln build`.")
         candidate = Candidate(folder=folder, manifest=manifest, lock=read_lock(lock))
         for path, sha256 in candidate.wheels():
@@ -78,10 +77,6 @@ def admit(folder: Path, *, require_gpu: bool = False) -> Candidate:
             f"{shown}/manifest.json is incomplete ({error}).", "`kiln build` writes it anew."
         ) from None
     return candidate
-
-
-def _sha256(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def _check_evidence(manifest: dict[str, Any], require_gpu: bool) -> None:

@@ -1,11 +1,7 @@
 """Adds cells to a wheelhouse. Files come first and pages last, so a reader never meets a gap."""
 
-import email
-import hashlib
 import os
 import stat
-import tempfile
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,15 +15,14 @@ from kernelkiln.common.files import key_of, remove, sha256_of
 from kernelkiln.lock.torch import FROM_THE_CHANNEL
 from kernelkiln.matrix.cell import DEFAULTS, slug_of
 from kernelkiln.publish import pages
-from kernelkiln.publish.catalog import NAME, Build, Catalog, File, Level, Pushed, read_catalog
+from kernelkiln.publish.catalog import NAME, Build, Catalog, Level, Pushed, read_catalog
 from kernelkiln.publish.gate import Candidate, safe_name
+from kernelkiln.publish.holdings import Holdings
 from kernelkiln.publish.shelves import LARGEST_ASSET, Releases, put_file
 from kernelkiln.remotes import addresses
 from kernelkiln.store.artifact import Artifact
 from kernelkiln.store.fetch import fetch
 from kernelkiln.store.store import Store
-
-_SMALL = 1_000_000  # GitHub Pages holds 1 GB in all
 
 
 def index_of(candidate: Candidate) -> str:
@@ -41,27 +36,28 @@ class Wheelhouse:
     def __init__(self, folder: Path, store: Store, releases: Releases | None) -> None:
         self._folder, self._store, self._releases = folder, store, releases
         before = read_catalog(folder)
-        self.url, self._files = before.url, list(before.files)
+        self.url, self._held = before.url, Holdings(folder, before.files, releases)
         self._builds = {build.place: build for build in before.builds}
-        self._unlinked = [file for file in before.files if file.pruned]
 
     def add(self, candidate: Candidate, with_torch: bool | None) -> Build:
         """A cell is listed whole or not at all."""
-        before = list(self._files)
+        before = list(self._held.files)
         try:
             build = self._build_of(candidate, with_torch)
         except KilnError:
-            self._files = before
+            self._held.files = before
             raise
         self._warn_of_rivals(build)
         self._builds[build.place] = build
         return build
 
     def _warn_of_rivals(self, build: Build) -> None:
-        kinds = {pages.kin(self._named(build.index, name).built_as) for name in build.wheels}
+        kinds = {pages.kin(self._held.named(build.index, name).built_as) for name in build.wheels}
         for other in self._builds.values():
             if other.index == build.index and other.slug != build.slug:
-                theirs = (self._named(other.index, n) for n in {*other.wheels} - {*build.wheels})
+                theirs = (
+                    self._held.named(other.index, n) for n in {*other.wheels} - {*build.wheels}
+                )
                 if any(pages.kin(file.built_as) in kinds for file in theirs):
                     console.warn(
                         f"installers will now take the wheels of {build.id} for {other.id} too. "
@@ -73,18 +69,16 @@ class Wheelhouse:
         cell = manifest["cell"]
         old = self._builds.get((candidate.slug, cell["arch"], index))
         hashes = [sha256 for _, sha256 in candidate.wheels()]
-        if old and hashes == [self._named(index, name).sha256 for name in old.wheels]:
+        if old and hashes == [self._held.named(index, name).sha256 for name in old.wheels]:
             wheels = old.wheels
             for name, (path, _) in zip(wheels, candidate.wheels(), strict=True):
-                self._restore(self._named(index, name), path)
+                self._held.restore(self._held.named(index, name), path)
         else:
-            wheels = tuple(self._put(index, p.name, p, sha) for p, sha in candidate.wheels())
+            wheels = tuple(self._held.put(index, p.name, p, sha) for p, sha in candidate.wheels())
         foreign = [f for f in candidate.lock.files("image-python") if _comes_with_torch(f)]
         if with_torch is None:
             with_torch = cell["torch"].startswith("nightly") or bool(old and old.with_torch)
         included = self._put_torch(index, foreign) if with_torch else {}
-        pushed = candidate.pushed()
-        kept = old.image if old and old.image else None
         sboms = sorted(candidate.folder.glob("sboms/*.cdx.json"))
         return Build(
             id=manifest["id"],
@@ -104,17 +98,8 @@ class Wheelhouse:
                 for level, result in manifest["evidence"].items()
             },
             image_size=manifest["image"]["size"],
-            image=Pushed.model_validate(pushed)
-            if pushed
-            else (kept if kept and kept.sha256 == candidate.image_sha256 else None),
+            image=_image_of(candidate, old),
         )
-
-    def _restore(self, file: File, source: Path) -> None:
-        if not file.host and not (self._folder / "files" / file.home / file.name).exists():
-            self._shelve(file.home, file.name, source, file.sha256, None)
-
-    def _named(self, index: str, name: str) -> File:
-        return next(file for file in self._files if (file.index, file.name) == (index, name))
 
     def _put_torch(self, index: str, files: list[Artifact]) -> dict[str, str]:
         large = [f for f in files if self._releases and f.size > LARGEST_ASSET]
@@ -122,53 +107,9 @@ class Wheelhouse:
             console.warn(f"{file.file} is left out: GitHub takes no asset over 2 GiB.")
         files = [file for file in files if file.is_wheel and file not in large]
         fetch(self._store, files)
-        return {f.file: self._put(index, f.file, self._store.verified(f), f.sha256) for f in files}
-
-    def _put(self, index: str, built_as: str, source: Path, sha256: str) -> str:
-        """Return its published name, which has a build tag if other bytes came before it."""
-        rivals = [
-            file
-            for file in self._files
-            if file.index == index and pages.kin(file.built_as) == pages.kin(built_as)
-        ]
-        newest = max(rivals, key=lambda file: file.revision, default=None)
-        if newest and newest.sha256 == sha256 and not newest.pruned:
-            self._restore(newest, source)
-            return newest.name
-        revision, parts = newest.revision + 1 if newest else 0, built_as.split("-")
-        name = "-".join([*parts[:2], str(revision), *parts[-3:]]) if revision else built_as
-        same = (f for f in self._files if (f.name, f.sha256, f.pruned) == (name, sha256, False))
-        away = self._releases if source.stat().st_size > _SMALL else None
-        known = next(same, None) or self._shelve(index, name, source, sha256, away)
-        changes = {"index": index, "built_as": built_as, "revision": revision}
-        self._files.append(known.model_copy(update=changes))
-        return name
-
-    def _shelve(
-        self, index: str, name: str, source: Path, sha256: str, away: Releases | None
-    ) -> File:
-        with zipfile.ZipFile(source) as wheel:
-            members = (m for m in wheel.namelist() if m.partition(".dist-info/")[2] == "METADATA")
-            metadata = wheel.read(min(members, key=lambda member: member.count("/")))
-        file = File(
-            index=index,
-            name=name,
-            built_as=name,
-            sha256=sha256,
-            size=source.stat().st_size,
-            metadata_sha256=hashlib.sha256(metadata).hexdigest(),
-            requires_python=email.message_from_bytes(metadata).get("Requires-Python", ""),
-            home=index,
-            host=away.host if away else "",
-        )
-        with tempfile.NamedTemporaryFile() as beside:
-            Path(beside.name).write_bytes(metadata)
-            for path, title in ((source, name), (Path(beside.name), f"{name}.metadata")):
-                if away:
-                    away.put(index, title, path)
-                else:
-                    put_file(path, self._folder / "files" / index / title)
-        return file
+        return {
+            f.file: self._held.put(index, f.file, self._store.verified(f), f.sha256) for f in files
+        }
 
     def _put_records(self, candidate: Candidate, index: str, sboms: list[Path]) -> str:
         paths = [candidate.folder / "manifest.json", candidate.folder / "lock.json", *sboms]
@@ -186,37 +127,24 @@ class Wheelhouse:
             seen[build.place[:2]] = seen.get(build.place[:2], 0) + 1
             if seen[build.place[:2]] > keep:
                 gone.append(self._builds.pop(build.place))
-        used = {build.index for build in self._builds.values()}
-        self._files = [
-            file if file.index in used else file.model_copy(update={"pruned": True})
-            for file in self._files
-        ]
+        self._held.prune_all_but({build.index for build in self._builds.values()})
         return gone
 
     def commit(self, *, sweep: bool) -> bool:
         """Return whether anything changed."""
         builds = tuple(build for _, build in sorted(self._builds.items()))
-        catalog = Catalog(format=1, url=self.url, builds=builds, files=tuple(self._files))
+        catalog = Catalog(format=1, url=self.url, builds=builds, files=tuple(self._held.files))
         texts = {NAME: catalog.text(), **pages.render(catalog, self._folder)}
         changed = [put_file(text.encode(), self._folder / name) for name, text in texts.items()]
         if sweep:
-            self._sweep()
+            self._held.sweep()
         return any(changed)
 
-    def _sweep(self) -> None:
-        """Remove what was pruned, now or by a run that was killed."""
-        live = {(file.home, file.name) for file in self._files if not file.pruned}
-        used = {file.index for file in self._files if not file.pruned}
-        pruned = [file for file in self._files if file.pruned]
-        for index in {file.index for file in pruned} - used:
-            for kind in ("simple", "records"):
-                remove(self._folder / kind / index)
-        for file in (file for file in pruned if (file.home, file.name) not in live):
-            for name in (file.name, f"{file.name}.metadata"):
-                remove(self._folder / "files" / file.home / name)
-            # The pages that link to an asset are live until CI has deployed the new ones.
-            if self._releases and file.host == self._releases.host and file in self._unlinked:
-                self._releases.remove(file.home, file.name)
+
+def _image_of(candidate: Candidate, old: Build | None) -> Pushed | None:
+    if pushed := candidate.pushed():
+        return Pushed.model_validate(pushed)
+    return old.image if old and old.image and old.image.sha256 == candidate.image_sha256 else None
 
 
 def _comes_with_torch(file: Artifact) -> bool:

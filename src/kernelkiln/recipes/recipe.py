@@ -2,6 +2,7 @@
 # ruff: noqa: RUF012 (pydantic copies defaults)
 
 import re
+from collections.abc import Sized
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Self
@@ -100,6 +101,10 @@ class Rule(Model):
     costs: dict[str, Cost] = {}
     job_memory_gb: float = 0
     cpu_minutes: Annotated[float | str, BeforeValidator(_number_or_template)] = 0.0
+
+    def cpu_seconds(self, targets: Sized) -> float:
+        """Of a summed rule, whose templates are filled in."""
+        return float(self.cpu_minutes) * 60 * len(targets)
 
 
 class Option(Model):

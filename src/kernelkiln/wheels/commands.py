@@ -5,6 +5,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from kernelkiln.common import console
+
 
 class CommandLog:
     def __init__(self, path: Path) -> None:
@@ -28,8 +30,9 @@ class CommandLog:
         return sum(entry["state"] in states for entry in self.entries)
 
     def progress(self, total: str) -> str:
-        done = f"{self.count('compiled', 'cached')}{total and f' of {total}'} files"
-        last = f", the last {Path(self.entries[-1]['source']).name}" if self.entries else ""
+        made = [entry for entry in self.entries if entry["state"] != "skipped"]
+        done = f"{len(made)} of {total} files" if total else console.counted(len(made), "file")
+        last = f", the last {Path(made[-1]['source']).name}" if made else ""
         return f"{done} ({self.count('cached')} from the cache){last}"
 
     def projected_seconds(self) -> float:

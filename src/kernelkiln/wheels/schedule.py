@@ -83,7 +83,7 @@ def for_each(
             console.say(f"{name} failed; any other components go on.")
             errors[name] = error
 
-    longest_first = sorted(sources, key=lambda source: -source.cpu_minutes)
+    longest_first = sorted(sources, key=lambda source: -source.rule.cpu_seconds(shop.cell.targets))
     with budget(shop) as shared, ThreadPoolExecutor(shared.room.jobs(2)) as pool:
         try:
             list(pool.map(one, longest_first))

@@ -31,10 +31,6 @@ class Prepared:
     headers_key: str
 
     @property
-    def cpu_minutes(self) -> float:
-        return float(self.rule.cpu_minutes)
-
-    @property
     def job_memory_gb(self) -> float:
         return self.rule.job_memory_gb or 1
 

@@ -1,6 +1,7 @@
 import pytest
 
-from kernelkiln.cluster.job import Request, write_job
+from kernelkiln.cluster.job import write_job
+from kernelkiln.cluster.request import Request
 from kernelkiln.inside.fabric.verdict import copies_in, judge, transport_in
 
 # Model-written, in the formats of RCCL's and aws-ofi-nccl's log calls.

@@ -31,6 +31,7 @@ def test_a_cell_is_found_by_any_spelling(here, name):
     ("name", "words"),
     [
         (QUICKSTART.replace("3.12", "3.13"), f"The nearest:\n  {QUICKSTART}"),
+        ("torch=2.11.0, variant=quickstart", f"The nearest:\n  {QUICKSTART}"),
         ("rocm=6.3, traget=gfx90a", "Did you mean 'target'"),
         ("rocm=six, target=gfx90a", "Write it like 6.3"),
         ("rocm=6.3, target=gfx90a, torch=nightly", "newest stable torch is 2.9"),
