@@ -85,7 +85,8 @@ def test_a_planted_fault_stops_the_cell(kernels, cell, flags, words):
 def test_device_code_is_the_same_on_another_engine_with_another_job_count(kernels, daemon, cell):
     project = kernels(cell)
     project.kiln("build", "k", "--until", "wheels", *APPTAINER)
-    assert project.json("verify", "k", "--engine", "docker", "--jobs", "1")["identical"] is True
+    # So many jobs also leave no memory for huge pages.
+    assert project.json("verify", "k", "--engine", "docker", "--jobs", "500")["identical"] is True
 
 
 def test_a_planted_timestamp_fails_verify_and_is_located(kernels):

@@ -22,13 +22,13 @@ def cost(project):
 
 
 def compilers(project):
-    """The ids of the running cc1plus processes that carry this project's salt."""
-    found = []
+    """By id, whether each running cc1plus with this project's salt asks for huge pages."""
+    found = {}
     for file in Path("/proc").glob("[0-9]*/cmdline"):
         with suppress(OSError):
             words = file.read_text().split("\0")
             if words[0].endswith("cc1plus") and f"SALT={project.salt}" in words:
-                found.append(int(file.parent.name))
+                found[int(file.parent.name)] = "huge_pages.so" in (file.parent / "maps").read_text()
     return found
 
 
@@ -47,17 +47,18 @@ def test_under_a_memory_limit_that_kills_two_jobs_it_picks_one(many):
     assert (cost(forced)["killed"] > 0, cost(free)["killed"]) == (True, 0)
 
 
-def test_after_a_compiler_is_killed_it_goes_on_with_fewer_jobs(many):
+def test_after_a_compiler_is_killed_it_goes_on_with_fewer_and_leaner_jobs(many):
     project = many(files=4, terms=4)
     with project.start(*BUILD, "--jobs", "2") as process:
-        wait_for(lambda: len(compilers(project)) == 2, "two compilers")
+        wait_for(lambda: sum(compilers(project).values()) == 2, "two compilers with huge pages")
         before = compilers(project)
-        os.kill(before[0], signal.SIGKILL)
-        most = []
+        os.kill(min(before), signal.SIGKILL)
+        seen = []
         wait_for(lambda: not set(before) & set(compilers(project)), "the other to finish")
-        wait_for(lambda: most.append(len(compilers(project))) or process.poll() is not None, "it")
+        wait_for(lambda: seen.append(compilers(project)) or process.poll() is not None, "it")
         stderr = process.communicate()[1]
-    assert (process.returncode, max(most)) == (0, 1), stderr
+    assert (process.returncode, max(map(len, seen))) == (0, 1), stderr
+    assert not any(next(running for running in reversed(seen) if running).values())
     assert "Going on with 1 job." in stderr
     assert (cost(project)["files"], cost(project)["killed"]) == (5, 1)
 

@@ -48,7 +48,8 @@ def budget(shop: Workshop) -> Iterator[Budget]:
     room, scratch = room_of(shop), shop.cache.folder("scratch")
     parent = scratch if _can_lock(scratch) else None
     with tempfile.TemporaryDirectory(prefix="slots-", dir=parent) as folder:
-        Slots(folder).set_limits(room.cores, room.memory_gb)
+        free_share_gb = resources.available().memory_gb / room.cores
+        Slots(folder).set_limits(room.cores, room.memory_gb, free_share_gb)
         yield Budget(Path(folder), room)
 
 

@@ -17,18 +17,22 @@ class Slots:
     def __init__(self, folder: str = "/kiln/work/slots") -> None:
         self._folder = folder
 
-    def set_limits(self, jobs: int, memory_gb: float) -> None:
+    def set_limits(self, jobs: int, memory_gb: float, free_share_gb: float = 0) -> None:
         with open(f"{self._folder}/limits.new", "w") as stream:
-            json.dump([jobs, memory_gb], stream)
+            json.dump([jobs, memory_gb, free_share_gb], stream)
         os.replace(f"{self._folder}/limits.new", f"{self._folder}/limits")
 
-    def _limits(self) -> tuple[int, float]:
+    def _limits(self) -> tuple[int, float, float]:
         with open(f"{self._folder}/limits") as stream:
-            jobs, memory_gb = json.load(stream)
-        return jobs, memory_gb
+            jobs, memory_gb, free_share_gb = json.load(stream)
+        return jobs, memory_gb, free_share_gb
 
     def jobs(self) -> int:
         return self._limits()[0]
+
+    def free_share_gb(self) -> float:
+        """What a compiler can take and keep no other waiting. After a kill that is nothing."""
+        return self._limits()[2]
 
     @contextmanager
     def _locked(self, name: str) -> Iterator[TextIO]:
@@ -51,7 +55,7 @@ class Slots:
 
     def _try(self, need: float) -> TextIO | None:
         with self._locked("ledger"):
-            (jobs, memory_gb), held = self._limits(), self._held()
+            (jobs, memory_gb, _), held = self._limits(), self._held()
             if held and (len(held) >= jobs or sum(held) + need > memory_gb):
                 return None
             slot = open(f"{self._folder}/slot-{os.urandom(8).hex()}", "w")  # noqa: SIM115
@@ -70,7 +74,7 @@ class Slots:
     def shrink(self, seen: int) -> int:
         """After a kill. One shortage kills several compilers, so only the first to ask counts."""
         with self._locked("ledger"):
-            jobs, memory_gb = self._limits()
+            jobs, memory_gb, _ = self._limits()
             if jobs == seen:
                 jobs = max(1, min(jobs, len(self._held()) + 1) * 2 // 3)
                 self.set_limits(jobs, memory_gb)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..common import PREFIX, WORK, TaskError
+from .admit import HUGE_PAGES
 
 TOOLKIT = WORK / "toolkit"
 _BIN = WORK / "bin"
@@ -25,6 +26,8 @@ def set_up(spec: dict[str, Any]) -> dict[str, str]:
         _wrap(_BIN / name, PREFIX / "bin/gcc", [])
     for name in ("g++", "c++"):
         _wrap(_BIN / name, PREFIX / "bin/g++", old_symbols)
+    shim = Path(__file__).with_name("huge_pages.c")
+    subprocess.run([PREFIX / "bin/gcc", "-shared", "-fPIC", "-o", HUGE_PAGES, shim], check=True)
     env = {
         "PATH": f"{_BIN}:{TOOLKIT}/bin:{os.environ['PATH']}",
         "CC": "gcc",
