@@ -2,6 +2,7 @@
 
 import json
 import re
+import resource
 import shutil
 import subprocess
 import zipfile
@@ -12,6 +13,7 @@ import yaml
 from support.agreement import assert_tools_agree
 from support.cells import (
     MEGATRON_ON_PYPI,
+    adapt_flash_attention,
     compiler_calls,
     extracted_modules,
     let_debians_clang_finish,
@@ -135,6 +137,29 @@ def test_flash_attention_with_ck(rehearsal, tools, scratch):
     undefined = subprocess.check_output(["nm", "-D", "--undefined-only", module], text=True)
     assert "fmha" not in undefined
     assert_tools_agree(tools, *project.results.glob("wheels/*"), scratch)
+
+
+@pytest.mark.slow
+def test_all_of_cks_files_link_and_pack(rehearsal, scratch):
+    """The bindings and dispatchers are upstream's; only the kernels are small."""
+    project = rehearsal(SHORT, components="flash-attn")
+    anchor = "        rename_cpp_to_cu(sources)"
+    call = f"        __import__('shrink').shrink(sources, cc_flag)\n{anchor}"
+    adapt_flash_attention(project.folder, anchor, call, FIXTURES / "ck/shrink.py")
+    # A command's arguments may fill a quarter of the stack, which the link must outgrow.
+    stack = (2 << 20, resource.getrlimit(resource.RLIMIT_STACK)[1])
+    project.before_start = lambda: resource.setrlimit(resource.RLIMIT_STACK, stack)
+    build(project, "--no-trial")
+    calls = [c for c in compiler_calls(project, "flash-attn") if c["source"].startswith("build/")]
+    assert len(calls) == 2775
+    assert sum(len(c["command"][c["command"].index("-o") + 1]) for c in calls) > stack[0] / 4
+    module = extracted_modules(project, "flash_attn", scratch)["flash_attn_2_cuda"]
+    kernels = {Path(c["source"]).stem for c in calls if "_api." not in c["source"]}
+    # A kernel's descriptor exists only in GPU code.
+    found = re.findall(rb"small_(\w+)\.kd", Path(module).read_bytes())
+    assert {name.decode() for name in found} == kernels
+    report = project.json("audit", *project.results.glob("wheels/*"), "--target", "gfx90a")
+    assert report["wavefronts"] == {"gfx90a": [64]}
 
 
 @pytest.mark.slow

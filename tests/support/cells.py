@@ -11,23 +11,25 @@ from support.project import REPOSITORY
 
 # The last release of flash-attn that holds two of Megatron's kernels.
 MEGATRON_ON_PYPI = {"pypi": "flash-attn", "version": "2.8.2"}
-# With this flag of upstream's, Debian's clang 21 had not finished one backward kernel after four
-# CPU minutes. Upstream chose it for AMD's compiler, so the shipped recipe keeps it.
-_WITHOUT_EARLY_INLINING = """
-  - edits:
-      - why: let Debian's clang finish
-        file: setup.py
-        find: -amdgpu-early-inline-all=true
-        replace: -amdgpu-early-inline-all=false
-"""
 
 
-def let_debians_clang_finish(folder):
-    """Give a working folder its own FlashAttention recipe."""
+def adapt_flash_attention(folder, find, replace, script=None, again=False):
+    """Give a working folder its own recipe, with one more edit of setup.py."""
     recipe = folder / "build/flash-attn"
-    shutil.copytree(REPOSITORY / "build/flash-attn", recipe, dirs_exist_ok=True)
+    if not again:
+        shutil.copytree(REPOSITORY / "build/flash-attn", recipe, dirs_exist_ok=True)
+    rule = {"edits": {"why": "rehearse", "file": "setup.py", "find": find, "replace": replace}}
+    if script:
+        shutil.copy(script, recipe)
+        rule["add"] = {script.name: script.name}
     with (recipe / "recipe.yaml").open("a") as stream:
-        stream.write(_WITHOUT_EARLY_INLINING)
+        stream.write(f"  - {json.dumps(rule)}\n")
+
+
+def let_debians_clang_finish(folder, again=False):
+    """The flag slows LLVM's own clang many times over. AMD's does without the pass at fault."""
+    flag = "-amdgpu-early-inline-all="
+    adapt_flash_attention(folder, f"{flag}true", f"{flag}false", again=again)
 
 
 def made_once(name, script, make):
