@@ -44,8 +44,11 @@ rules:
     shell: |
       export NCCL_IB_HCA=bnxt_re0,bnxt_re1,bnxt_re2,bnxt_re3,bnxt_re4,bnxt_re5,bnxt_re6,bnxt_re7
       export NCCL_IB_GID_INDEX=3 NCCL_NET_GDR_LEVEL=5 NCCL_SOCKET_IFNAME=eth0
-  - why: The image's MPICH learns its rank through PMI-2, and must send while a rank is in torch.
+  - why: The image's MPICH learns its rank through PMI-2.
     source: mpi
     inferred: true
     srun: --mpi=pmi2
+  - why: The image's MPICH must go on sending while a rank is in torch.
+    source: mpi
+    inferred: true
     rank: export MPIR_CVAR_CH4_OFI_ENABLE_DATA_AUTO_PROGRESS=1

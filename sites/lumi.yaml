@@ -38,8 +38,11 @@ rules:
     shell: |
       MASTER_ADDR=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | sed -n 1p)
       MASTER_PORT=$((10000 + SLURM_JOB_ID % 10000))
-  - why: The image's MPICH learns its rank through PMI-2, and must send while a rank is in torch.
+  - why: The image's MPICH learns its rank through PMI-2.
     source: mpi
     inferred: true
     srun: --mpi=pmi2
+  - why: The image's MPICH must go on sending while a rank is in torch.
+    source: mpi
+    inferred: true
     rank: export MPIR_CVAR_CH4_OFI_ENABLE_DATA_AUTO_PROGRESS=1

@@ -15,10 +15,13 @@ rules:
   - why: Some versions of srun do not take the job's CPUs for each task from sbatch.
     source: sbatch
     shell: '[ -z "$SLURM_CPUS_PER_TASK" ] || export SRUN_CPUS_PER_TASK="$SLURM_CPUS_PER_TASK"'
-  - why: The image's MPICH learns its rank through PMI-2, and must send while a rank is in torch.
+  - why: The image's MPICH learns its rank through PMI-2.
     source: mpi
     inferred: true
     srun: --mpi=pmi2
+  - why: The image's MPICH must go on sending while a rank is in torch.
+    source: mpi
+    inferred: true
     rank: export MPIR_CVAR_CH4_OFI_ENABLE_DATA_AUTO_PROGRESS=1
   - why: NVIDIA's driver libraries come from the host. A ROCm image brings all that it needs.
     source: gpu

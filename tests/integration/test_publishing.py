@@ -72,6 +72,8 @@ def test_an_image_is_pulled_by_apptainer_and_by_kiln_and_runs(pushed, scratch):
     )
     pull = ("pull", json.loads((pushed.results / "manifest.json").read_text())["id"])
     pull += ("--registry", f"oras://{pushed.reference}", "--output", "new/")
+    refused = cluster.kiln(*pull, HOME=str(home), KILN_CACHE="", status=2).stderr
+    assert all(name in refused for name in login)
     done = cluster.kiln(*pull, HOME=str(home), KILN_CACHE="", **login)
     (image,) = cluster.folder.glob("new/*.sif")
     assert (sha256_of(image), list(home.iterdir())) == (expected, [])

@@ -72,6 +72,7 @@ def test_a_killed_build_keeps_its_finished_objects(many):
     wait_for(lambda: not compilers(project), "the compiler to end")
     project.kiln(*BUILD)
     assert 1 <= cost(project)["reused"] < cost(project)["files"]
+    assert "already built" in project.kiln("shard", "many", "--index", "0", "--count", "2").stdout
 
 
 @pytest.fixture

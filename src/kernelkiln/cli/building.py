@@ -38,7 +38,8 @@ def run_build(options: Namespace) -> int:
 def run_shard(options: Namespace) -> int:
     settings = {name: getattr(options, name) for name in ("engine", "offline", "jobs")}
     costs = shards.run_shard(cell_of(options), options.index, options.count, **settings)
-    return show(options, costs, views.cache_use(list(costs.values())))
+    text = views.cache_use(list(costs.values())) if costs else "Its wheels are already built."
+    return show(options, costs, text)
 
 
 def run_submit(options: Namespace) -> int:

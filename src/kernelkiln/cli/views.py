@@ -105,7 +105,8 @@ def outcome(result: Mapping[str, Any]) -> str:
         speed = f"{result['bus_gb_per_second']} GB/s over {result['transport']}"
         return f"passed: {result['ranks']} ranks on {result['nodes']} nodes, {speed}"
     if "imported" in result:
-        return f"passed: {len(result['imported'])} modules imported, nothing compiled"
+        modules = console.counted(len(result["imported"]), "module")
+        return f"passed: {modules} imported, nothing compiled"
     if "modes" in result:
         ops = f"; {console.counted(len(result['ops']), 'op comparison')}" if result["ops"] else ""
         return f"passed: {result['ranks']} ranks trained under {', '.join(result['modes'])}{ops}"

@@ -147,11 +147,12 @@ class Repository:
             return answer
         reading = answer.request.method in ("GET", "HEAD")
         problem = f"has no {self.name} {what}, or hides it from you"
+        variables = ", or set APPTAINER_DOCKER_USERNAME and APPTAINER_DOCKER_PASSWORD"
         raise PrerequisiteError(
             f"{self.remote.url} {problem if reading else f'does not let you write {self.name}'} "
             f"(it answered {answer.status_code}).",
             f"Check the name in {self._setting}, and log in with `docker login` or "
-            "`apptainer registry login`.",
+            f"`apptainer registry login`{variables if self._is_users else ''}.",
         )
 
     def _meet(self, client: requests.Session, challenge: str) -> None:
