@@ -1,7 +1,6 @@
 """Reads the record that inside/compile/objects.py keeps of each compiler call."""
 
 import json
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -36,10 +35,14 @@ class CommandLog:
         return f"{done} ({self.count('cached')} from the cache){last}"
 
     def projected_seconds(self) -> float:
-        """From a trial: each family's sample, times its files that are still to compile."""
-        left = Counter(entry["family"] for entry in self.entries if entry["state"] == "skipped")
-        samples = [entry for entry in self.entries if entry["state"] == "compiled"]
-        return float(sum(entry["cpu_seconds"] * left[entry["family"]] for entry in samples))
+        """From a trial: the recipe's figures for the files left, at the pace of their sample."""
+        pace = {
+            entry["family"]: entry["cpu_seconds"] / entry["expected_seconds"]
+            for entry in self.entries
+            if entry["state"] == "compiled"
+        }
+        left = (entry for entry in self.entries if entry["state"] == "skipped")
+        return float(sum(e["expected_seconds"] * pace.get(e["family"], 1) for e in left))
 
     def summary(self) -> dict[str, float]:
         return {

@@ -119,6 +119,7 @@ def record(unit: Unit, outcome: Outcome) -> None:
     seconds = "saved_seconds" if outcome.state == "cached" else "cpu_seconds"
     entry = {name: unit[name] for name in ("source", "family", "command")}
     entry |= {"state": outcome.state, seconds: outcome.cpu_seconds}
+    entry |= {"expected_seconds": cost_of(unit)["cpu_seconds"]}
     append(_COMMANDS, entry | {"peak_bytes": outcome.peak_bytes})
 
 
