@@ -7,7 +7,7 @@ from contextlib import chdir, contextmanager
 from pathlib import Path
 
 import yaml
-from _common import parser, report
+from _common import report
 
 from kernelkiln import find_cell
 from kernelkiln.common import data, yamlfile
@@ -21,9 +21,8 @@ from kernelkiln.wheels.schedule import budget, job_count
 
 
 @contextmanager
-def working_folder(description):
+def working_folder(arguments):
     """Yield the options, in a folder that lasts only if the user names it."""
-    arguments = parser(description)
     arguments.add_argument(
         "--keep", type=Path, metavar="DIR", help="keep the wheels here, and resume the first build"
     )
@@ -34,12 +33,19 @@ def working_folder(description):
             yield options
 
 
-def timed(matrix, objects):
+@contextmanager
+def ready(matrix, objects):
+    """Yield the workshop and the source, with all that comes before a compile done."""
     Path("cell.yaml").write_text(yaml.safe_dump(matrix | {"variant": "bench"}))
     os.environ["KILN_COMPILE_CACHE"] = str(Path(objects).absolute())
     with open_workshop(find_cell("bench", "cell.yaml"), STAGES[:4], engine="apptainer") as shop:
         (source,) = prepare_all(shop)
         builder_root(shop)
+        yield shop, source
+
+
+def timed(matrix, objects):
+    with ready(matrix, objects) as (shop, source):
         shop.cache.discard("wheels", wheel_key(shop, source))
         os.sync()
         with budget(shop) as shared:

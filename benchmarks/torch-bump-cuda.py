@@ -1,5 +1,6 @@
 """Twelve of FlashAttention's CUDA kernel files, built again for a torch that needs C++20."""
 
+from _common import parser
 from _compile import torch_bump, working_folder
 
 MATRIX = {
@@ -10,5 +11,5 @@ MATRIX = {
     "options": {"flash-attn": {"head_dims": "64", "features": ["dropout", "local"]}},
 }
 
-with working_folder(__doc__) as options:
+with working_folder(parser(__doc__)) as options:
     torch_bump(options, MATRIX, "2.11.0", "2.14.1")
