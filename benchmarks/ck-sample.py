@@ -28,7 +28,7 @@ def compiled(options):
     adapt_flash_attention(Path.cwd(), anchor, f"        {call}\n{anchor}", script)
     if options.no_early_inlining:
         let_debians_clang_finish(Path.cwd(), again=True)
-    with ready(MATRIX | {"torch": TORCH}, "objects") as (shop, source), budget(shop) as shared:
+    with ready(MATRIX, "objects") as (shop, source), budget(shop) as shared:
         signal.signal(signal.SIGXCPU, lambda *_: None)  # the limit is for the compilers
         resource.setrlimit(resource.RLIMIT_CPU, (options.limit, resource.RLIM_INFINITY))
         return compile_shard(shop, source, shared, 0, 1).entries

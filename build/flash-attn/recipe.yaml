@@ -55,12 +55,15 @@ rules:
       FLASH_ATTN_CUDA_ARCHS: "{{ targets | map('replace', 'sm_', '') | map('int') | map('round', -1, 'floor') | map('int') | unique | join(';') }}"
       NVCC_THREADS: 1 # so that a job's memory does not grow with the targets
     job_memory_gb: 7
-    costs:
+    costs: # a causal file has no kernels for local attention
+      "*/flash_bwd_*_causal_*": {cpu_seconds: 190}
       "*/flash_bwd_*": {cpu_seconds: 300}
-      "*/flash_fwd_split_*": {cpu_seconds: 320, memory_gb: 5}
-      "*/flash_fwd_*": {cpu_seconds: 200, memory_gb: 5}
+      "*/flash_fwd_split_*_causal_*": {cpu_seconds: 200, memory_gb: 5}
+      "*/flash_fwd_split_*": {cpu_seconds: 330, memory_gb: 5}
+      "*/flash_fwd_*_causal_*": {cpu_seconds: 130, memory_gb: 5}
+      "*/flash_fwd_*": {cpu_seconds: 210, memory_gb: 5}
       "*/flash_api.cpp": {cpu_seconds: 70, memory_gb: 3}
-    cpu_minutes: "{{ 1 + 30 * 0.6 ** (4 - options.features | length) * (options.head_dims | length) * (options.dtypes | length) }}"
+    cpu_minutes: "{{ 1 + 23 * 0.6 ** (4 - options.features | length) * (options.head_dims | length) * (options.dtypes | length) }}"
 
   - when: {vendor: rocm, option: {backend: native}}
     layout: [csrc/composable_kernel/example/ck_tile/01_fmha/generate.py, csrc/flash_attn_ck]
