@@ -1,6 +1,7 @@
 """What the manual names exists: commands, flags, nox sessions, cells and links."""
 
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -31,8 +32,9 @@ def sessions():
 
 @cache
 def scripts_flags():
-    scripts = (["images/attention_bench.py", "run"], ["benchmarks/cold.py"])
-    helps = (subprocess.check_output([sys.executable, *s, "-h"], cwd=REPOSITORY) for s in scripts)
+    scripts = (["images/attention_bench.py", "run"], ["benchmarks/ck-sample.py"])
+    where = {"cwd": REPOSITORY, "env": os.environ | {"PYTHONPATH": str(REPOSITORY / "tests")}}
+    helps = (subprocess.check_output([sys.executable, *s, "-h"], **where) for s in scripts)
     return {flag for text in helps for flag in re.findall(r"--[\w-]+", text.decode())}
 
 
