@@ -10,6 +10,8 @@ import warnings
 from pathlib import Path
 
 FORMAT = 1
+# A GPU's lengths would keep a CPU busy for days.
+LENGTHS = {"cuda": [2**n for n in range(9, 15)], "cpu": [32, 64, 128]}
 
 
 def back_ends(device):
@@ -60,8 +62,10 @@ def run(options):
     dtype = {"fp16": torch.float16, "bf16": torch.bfloat16}[options.dtype]
     settings = {name: getattr(options, name) for name in ("batch", "heads", "head_dim", "dtype")}
     hardware = torch.cuda.get_device_name() if device == "cuda" else "CPU"
+    if device == "cpu":
+        print("torch sees no GPU, so these are the CPU's times.", file=sys.stderr)
     rows = []
-    for length in options.lengths:
+    for length in options.lengths or LENGTHS[device]:
         shape = (options.batch, length, options.heads, options.head_dim)
         qkv = [torch.randn(shape, device=device, dtype=dtype, requires_grad=True) for _ in "qkv"]
         # Two products forward and five backward, each over the causal half.
@@ -135,7 +139,7 @@ def main():
     timing.add_argument("--json", type=Path, required=True)
     timing.add_argument("--plot", type=Path, help="a .png, .svg or .pdf file")
     timing.add_argument("--label", help="this result's name in a plot")
-    timing.add_argument("--lengths", type=positive, nargs="+", default=[2**n for n in range(9, 15)])
+    timing.add_argument("--lengths", type=positive, nargs="+")
     timing.add_argument("--dtype", choices=("bf16", "fp16"), default="bf16")
     for name, default in {"batch": 2, "heads": 16, "head-dim": 128, "repeats": 10}.items():
         timing.add_argument(f"--{name}", type=positive, default=default)

@@ -69,10 +69,15 @@ def test_every_op_comparison_can_fail(quickstart):
 
 def test_the_attention_benchmark_puts_two_results_on_one_plot(quickstart, tmp_path):
     bench = ("exec", "quickstart", "--", "kiln-attention-bench")
-    small = ("--lengths", "32", "64", "--heads", "1", "--repeats", "1")
-    for label in ("one", "two"):
-        quickstart.kiln(*bench, "run", *small, "--label", label, "--json", tmp_path / label)
-    rows = json.loads((tmp_path / "one").read_text())["results"]
+    small = ("--heads", "1", "--repeats", "1")
+    for label, lengths, expected in (
+        ("one", (), {32, 64, 128}),
+        ("two", ("--lengths", "48"), {48}),
+    ):
+        named = ("--label", label, "--json", tmp_path / label)
+        assert "no GPU" in quickstart.kiln(*bench, "run", *small, *lengths, *named).stderr
+        rows = json.loads((tmp_path / label).read_text())["results"]
+        assert {row["length"] for row in rows} == expected
     assert {row["back_end"] for row in rows if "tflops" in row} == {"sdpa-flash", "sdpa-math"}
     assert {row["back_end"] for row in rows if "not_run" in row} == {"flash-attn"}
     quickstart.kiln(
