@@ -12,7 +12,7 @@ from pathlib import Path
 
 from kernelkiln.common import console, data, logs
 from kernelkiln.common.cache import Cache
-from kernelkiln.common.errors import InputError
+from kernelkiln.common.errors import InputError, PrerequisiteError
 from kernelkiln.common.files import key_of, write_json
 from kernelkiln.diagnosis.explain import advice
 from kernelkiln.smoke.evidence import Evidence, Result, in_order
@@ -37,7 +37,12 @@ def run_here(cache: Cache, python: str) -> Evidence:
             code = shutil.copytree(data.PACKAGE / "inside", work / "code" / "inside")
             status = _run([python, "-B", str(code / "start.py"), "smoke.level"], work, log)
             if status == 0:
-                return dict(json.loads((work / "result.json").read_text()))
+                result = dict(json.loads((work / "result.json").read_text()))
+                if lacks := result.get("lacks"):
+                    raise PrerequisiteError(
+                        f"{python} has no {lacks}.", "Install the wheels, or use --python."
+                    )
+                return result
         reason = f"The smoke level `{level}` failed:\n{logs.first_error(log, status)}"
         reason = f"{reason}\n{advice(log)}".rstrip()
         return {"status": "failed", "reason": reason, "log": str(log)}

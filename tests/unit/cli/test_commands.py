@@ -3,6 +3,7 @@ import os
 import pty
 import subprocess
 import sys
+import venv
 
 import pytest
 from support.server import closed_url
@@ -75,6 +76,14 @@ def test_doctor_reports_what_is_wrong(here, capsys, monkeypatch):
     checks = {each["check"]: each for each in json.loads(capsys.readouterr().out)["checks"]}
     assert checks["cache"]["status"] == "problem"
     assert checks["docker"]["status"] == checks["conda-forge"]["status"] == "note"
+
+
+@pytest.mark.parametrize(("package", "lacks"), [("other", "torch"), ("torch", "compiled module")])
+def test_a_python_with_nothing_to_test_is_a_missing_prerequisite(here, capsys, package, lacks):
+    venv.create(here / "env")
+    (next(here.glob("env/lib/*/site-packages")) / f"{package}.py").touch()
+    assert main(["smoke", "--here", "--python", "env/bin/python"]) == 2
+    assert f"env/bin/python has no {lacks}" in capsys.readouterr().err
 
 
 def test_help_loads_no_heavy_library():

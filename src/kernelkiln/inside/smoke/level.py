@@ -29,6 +29,9 @@ Env = dict[str, str]
 
 
 def main(spec: Json) -> None:
+    if spec["here"] and (lacks := _lacking_here()):
+        (WORK / "result.json").write_text(json.dumps({"lacks": lacks}))
+        return
     image = _this_environment() if spec["here"] else _this_image()
     env = {**os.environ, **spec["env"], "PATH": guard.traps(WORK / "traps")}
     code = Path(__file__).resolve().parents[2]
@@ -51,11 +54,14 @@ def _this_image() -> Json:
     return dict(json.loads(DESCRIPTION.read_text()))
 
 
+def _lacking_here() -> str:
+    if not find_spec("torch"):
+        return "torch"
+    return "" if stack.compiled_modules() else "compiled module of the four components"
+
+
 def _this_environment() -> Json:
     modules = stack.compiled_modules()
-    if not find_spec("torch") or not modules:
-        lacks = "compiled module of the four components" if find_spec("torch") else "torch"
-        raise TaskError(f"{sys.executable} has no {lacks}.\n  Install the wheels, or use --python.")
     found = {"modules": modules, "imports": [], "load_env": {"DS_ACCELERATOR": "cuda"}}
     return {"torch": True, "imports": ["torch"], "components": {"here": found}}
 
