@@ -92,7 +92,7 @@ def _engines() -> Iterator[Finding]:
     if installed := shutil.which("apptainer"):
         yield Finding("apptainer", "ok", installed)
     elif _can_make_namespaces():
-        yield Finding("apptainer", "ok", "not installed; kiln will keep its own in the cache")
+        yield Finding("apptainer", "ok", "not installed; kiln uses a copy of its own")
     else:
         yield Finding(
             "apptainer",
