@@ -22,6 +22,8 @@ def run_job(options: Namespace) -> int:
     subject = subject_of(options)
     image = subject if isinstance(subject, Path) else Results(subject).image
     request = request_of(Request, options, image=image)
+    if options.submit:  # first, since writing the script only warns of it
+        launch.require_image(request)
     written = job.write_job(request)
     if not options.submit:
         if written.lacks_account:

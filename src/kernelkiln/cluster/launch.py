@@ -14,10 +14,14 @@ from kernelkiln.common.errors import InputError, KilnError
 from kernelkiln.common.files import expanded
 
 
-def launch(job: Job, request: Request, *, wait: bool, to_stderr: bool = False) -> dict[str, Any]:
-    """Return the job's `id` and `log` if it was queued, and its `status` if it has ended."""
+def require_image(request: Request) -> None:
     if not expanded(request.image).exists():
         raise InputError(f"{request.image} is not there.", "`kiln pull` fetches an image.")
+
+
+def launch(job: Job, request: Request, *, wait: bool, to_stderr: bool = False) -> dict[str, Any]:
+    """Return the job's `id` and `log` if it was queued, and its `status` if it has ended."""
+    require_image(request)
     if request.fabric:
         Path(FABRIC_RESULT).unlink(missing_ok=True)
     if job.site.scheduler == "none" or "SLURM_JOB_ID" in os.environ:

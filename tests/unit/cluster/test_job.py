@@ -131,6 +131,13 @@ def test_a_missing_image_and_old_habits_only_warn(here, capsys):
     assert all(w in printed.err for w in ("no.sif is not there", ".deepspeed_env", "run deepspeed"))
 
 
+def test_a_missing_image_is_not_submitted(here, capsys):
+    assert main(["job", "--site", "frontier", "--image", "no.sif", "--submit", "--", "true"]) == 2
+    said = capsys.readouterr().err
+    assert said.count("no.sif is not there") == 1
+    assert "kiln pull" in said
+
+
 def test_a_users_profile_extends_a_shipped_one(job, here):
     (here / "sites").mkdir()
     (here / "sites/frontier.yaml").write_text(
