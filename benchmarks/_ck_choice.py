@@ -1,27 +1,31 @@
-"""Runs in FlashAttention's setup.py, and leaves it a random sample of CK's kernel files."""
+"""Runs in FlashAttention's setup.py, and leaves it a seeded sample of its files."""
 
 import json
 import random
 import re
-import sys
 from pathlib import Path
 
+COUNT = 12
 
-def sample(sources, count):
+
+def family(name):
+    """The kernels that the bindings never ask for are families of their own."""
+    if not name.startswith("build/"):
+        return "bindings"
+    kind = re.match(r"build/fmha_(\w+?)(_d\d|\.)", name)[1]
+    dead = re.search("_logits_|_nlse_|_group_.*_npagedkv", name)
+    return f"{kind}, dead" if dead else kind
+
+
+def sample(sources):
     """From each family in proportion, but at least one."""
-    from distutils.ccompiler import CCompiler
-
-    # With no link, kiln takes the files for probes, and one that fails does not stop the rest.
-    CCompiler.link_shared_object = lambda *_, **__: sys.exit("a sample is not linked")
-    families = {}
+    families, chance = {}, random.Random(0)
     for name in sorted(sources):
-        if found := re.match(r"build/(\w+?)_d\d", name):
-            families.setdefault(found[1], []).append(name)
-    total, chance = sum(map(len, families.values())), random.Random(0)
-    chosen = {
-        name: chance.sample(members, max(1, round(count * len(members) / total)))
-        for name, members in families.items()
-    }
-    sizes = {name: {"files": len(families[name]), "sampled": len(chosen[name])} for name in chosen}
-    Path("/kiln/ccache/families.json").write_text(json.dumps(sizes))
-    return [name for members in chosen.values() for name in members]
+        families.setdefault(family(name), []).append(name)
+    sizes = {name: len(members) for name, members in families.items()}
+    Path("/kiln/work/families.json").write_text(json.dumps(sizes))
+    return [
+        name
+        for members in families.values()
+        for name in chance.sample(members, max(1, round(COUNT * len(members) / len(sources))))
+    ]

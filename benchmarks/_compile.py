@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+import zipfile
 from contextlib import chdir, contextmanager
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from kernelkiln import find_cell
 from kernelkiln.common import data, yamlfile
 from kernelkiln.common.cache import Cache
 from kernelkiln.common.files import remove
+from kernelkiln.inside.compile.machine_code import kernels_in
 from kernelkiln.pipeline import STAGES
 from kernelkiln.pipeline.preparation import open_context, prepare_all
 from kernelkiln.pipeline.wheels.compile import build_wheel, wheel_key
@@ -43,36 +45,50 @@ def ready(matrix, objects):
         yield context, source
 
 
+def cpu_seconds():
+    """Of this process, and of all its descendants that have ended."""
+    return sum(os.times()[:4])
+
+
 def timed(matrix, objects):
     with ready(matrix, objects) as (context, source):
         context.cache.discard("wheels", wheel_key(context, source))
         os.sync()
         with budget(context) as shared:
-            start = time.perf_counter()
+            start, used = time.perf_counter(), cpu_seconds()
             wheel = build_wheel(context, source, shared)
-            seconds = round(time.perf_counter() - start, 1)
-        shutil.copytree(wheel.folder, f"wheels/{objects}", dirs_exist_ok=True)
+            seconds, used = round(time.perf_counter() - start, 1), round(cpu_seconds() - used)
+        remove(Path(f"wheels/{objects}"))
+        shutil.copytree(wheel.folder, f"wheels/{objects}")
         jobs = room_of(context).jobs(source.rule.memory_gb)
-        return {"seconds": seconds, "jobs": jobs, **wheel.record.compile}
+        return {"seconds": seconds, "all_cpu_seconds": used, "jobs": jobs, **wheel.record.compile}
 
 
-def upstreams(matrix):
+def kernels_of(objects):
+    """Those in the wheel that `timed` has built."""
+    with zipfile.ZipFile(*Path(f"wheels/{objects}").glob("*.whl")) as wheel:
+        return kernels_in(wheel.read(*(name for name in wheel.namelist() if name.endswith(".so"))))
+
+
+@contextmanager
+def as_upstream(matrix, cache=True):
     """The same sources, trims and compatibility edits, without the rules that only save time."""
     recipe = data.find(f"build/{matrix['components']}/recipe.yaml")
     document = yamlfile.read(recipe).value
     document["rules"] = [rule for rule in document["rules"] if rule.get("tuning") != "true"]
-    document["rules"].append({"env": {"CCACHE_DISABLE": "1"}})
+    document["rules"] += [] if cache else [{"env": {"CCACHE_DISABLE": "1"}}]
     own = shutil.copytree(recipe.parent, f"baseline/build/{recipe.parent.name}", dirs_exist_ok=True)
     Path(own, "recipe.yaml").write_text(yaml.safe_dump(document, sort_keys=False))
     shutil.copytree("locks", "baseline/locks", dirs_exist_ok=True)
     with chdir("baseline"):
-        return timed(matrix, "unused")
+        yield
 
 
 def compare(options, matrix, objects, **more):
     ours = timed(matrix, objects)
     print(ours, flush=True)
-    baseline = upstreams(matrix)
+    with as_upstream(matrix, cache=False):
+        baseline = timed(matrix, "unused")
     result = {
         "ratio": round(baseline["seconds"] / ours["seconds"], 2),
         "seconds": ours["seconds"],

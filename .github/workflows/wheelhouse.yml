@@ -25,7 +25,7 @@ defaults:
 
 env:
   KILN_COMPILE_CACHE: ${{ github.workspace }}/objects
-  KILN_COMPILE_CACHE_SIZE: 1500MB # a repository's caches hold 10 GB together
+  REGISTRY: ghcr.io/${{ github.repository }} # for images, and for the kernels that later runs take
 
 # A job that is run again sees the artifacts of earlier attempts, so each name has its attempt.
 # Artifacts are downloaded side by side, so each of a kind is one archive with a name of its own.
@@ -75,6 +75,7 @@ jobs:
     timeout-minutes: 360
     permissions:
       contents: read
+      packages: read
     steps:
       - uses: actions/checkout@v7
         with:
@@ -82,26 +83,19 @@ jobs:
       - uses: ./.github/actions/prepare
         with:
           locks: ${{ needs.plan.outputs.locks }}
-      - uses: actions/cache/restore@v5
-        with:
-          path: objects
-          key: objects-${{ matrix.objects }}-
       - timeout-minutes: 330
         env:
           CELL: ${{ matrix.id }}
           INDEX: ${{ matrix.index }}
           COUNT: ${{ matrix.count }}
-        run: |
-          mkdir -p objects
-          touch started
-          ./nox -s shard -- "$CELL" --index "$INDEX" --count "$COUNT"
-      - name: Pack the objects that this shard compiled or used
+          APPTAINER_DOCKER_USERNAME: ${{ github.actor }}
+          APPTAINER_DOCKER_PASSWORD: ${{ secrets.GITHUB_TOKEN }}
+        run: ./nox -s shard -- "$CELL" --index "$INDEX" --count "$COUNT" --kernels "oras://$REGISTRY"
+      - name: Pack the objects that this shard compiled
         if: ${{ !cancelled() }}
         env:
           INDEX: ${{ matrix.index }}
-        run: |
-          find objects -type f -newer started -print0 |
-            tar --null --files-from - -cf "$INDEX@$GITHUB_RUN_ATTEMPT.tar"
+        run: mkdir -p objects && tar -cf "$INDEX@$GITHUB_RUN_ATTEMPT.tar" objects
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7
         with:
@@ -130,17 +124,12 @@ jobs:
       - uses: ./.github/actions/prepare
         with:
           locks: ${{ needs.plan.outputs.locks }}
-      - uses: actions/cache/restore@v5
-        with:
-          path: objects
-          key: objects-${{ matrix.objects }}-
-      - if: matrix.count > 0
-        uses: actions/download-artifact@v8
+      - uses: actions/download-artifact@v8
         with:
           pattern: objects-${{ matrix.slug }}@*
           merge-multiple: true
           path: shards
-      - name: Unpack the shards' objects, one shard at a time
+      - name: Unpack the objects of the shards and of earlier attempts, one archive at a time
         run: |
           mkdir -p shards
           find shards -name '*.tar' | while read -r archive; do
@@ -151,23 +140,28 @@ jobs:
         timeout-minutes: 330
         env:
           CELL: ${{ matrix.id }}
-        run: ./nox -s "build($CELL)"
-      - if: ${{ !cancelled() }}
-        uses: actions/cache/save@v5
-        with:
-          path: objects
-          key: objects-${{ matrix.objects }}-${{ matrix.slug }}-${{ github.run_id }}-${{ github.run_attempt }}
-      - env:
-          CELL: ${{ matrix.id }}
-          REGISTRY: ghcr.io/${{ github.repository }}
           APPTAINER_DOCKER_USERNAME: ${{ github.actor }}
           APPTAINER_DOCKER_PASSWORD: ${{ secrets.GITHUB_TOKEN }}
-        run: ./nox -s publish -- "$CELL" --registry "$REGISTRY"
+        run: ./nox -s "build($CELL)" -- --kernels "oras://$REGISTRY"
+      - name: Pack the objects, so that another attempt can go on from them
+        if: failure()
+        run: mkdir -p objects && tar -cf "build@$GITHUB_RUN_ATTEMPT.tar" objects
+      - if: failure()
+        uses: actions/upload-artifact@v7
+        with:
+          name: objects-${{ matrix.slug }}@build@${{ github.run_attempt }}
+          path: build@${{ github.run_attempt }}.tar
+          retention-days: 5
+      - env:
+          CELL: ${{ matrix.id }}
+          APPTAINER_DOCKER_USERNAME: ${{ github.actor }}
+          APPTAINER_DOCKER_PASSWORD: ${{ secrets.GITHUB_TOKEN }}
+        run: ./nox -s publish -- "$CELL" --registry "$REGISTRY" --with-kernels
       - id: pack
         if: ${{ !cancelled() && steps.build.outcome == 'success' }} # even if the push failed
         env:
           SLUG: ${{ matrix.slug }}
-        run: tar --dereference --exclude image.sif -cf "$SLUG@$GITHUB_RUN_ATTEMPT.tar" "dist/$SLUG"
+        run: tar --dereference --exclude image.sif --exclude "kernels/*.tar" -cf "$SLUG@$GITHUB_RUN_ATTEMPT.tar" "dist/$SLUG"
       - if: ${{ !cancelled() && steps.pack.outcome == 'success' }}
         uses: actions/upload-artifact@v7
         with:

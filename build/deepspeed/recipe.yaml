@@ -59,15 +59,12 @@ rules:
 
   - when:
       option: {ops: async_io}
-      version: ==0.20.3 # a file that another release adds would be left out
+      version: ==0.20.3 # in another release, those files may define the same names
       has: op_builder/cpu/async_io.py
     tuning: true
-    add: {csrc/aio/py_lib/kiln_joined.cpp: patches/joined_aio.cpp}
+    join: # to parse torch's headers once, in place of eight times
+      async-io: {files: csrc/aio/py_lib/, size: 10}
     edits:
-      - why: parse torch's headers once for async I/O, in place of eight times
-        file: op_builder/cpu/async_io.py
-        find: self.lib_sources() + ['csrc/aio/py_lib/py_ds_aio.cpp']
-        replace: "[s for s in self.lib_sources() if 'py_lib' not in s] + ['csrc/aio/py_lib/kiln_joined.cpp']"
       - why: let those files meet each header once
         file: csrc/aio/*/*.h
         regex: true

@@ -27,11 +27,20 @@ options:
     trims: true
     default: [fp16, bf16]
     choices: {fp16: , bf16: }
-  features: # of the CUDA kernels; each multiplies their number
+  features: # each multiplies the number of kernels, though in CK only dropout and alibi do
     trims: true
     default: [dropout, alibi, softcap, local]
     choices: {dropout: , alibi: , softcap: , local: , none: }
-  ck_filters: # passed to CK's generate.py as --filter, in place of the one that `dtypes` gives
+  decoding:
+    trims: true
+    single: true
+    default: true
+    choices: {true: , false: }
+  join: # CK's kernel files
+    single: true
+    default: true
+    choices: {true: , false: }
+  ck_filters: # passed to CK's generate.py as --filter, in place of the one that the others give
     trims: true
     pattern: (fwd|fwd_appendkv|fwd_splitkv|bwd)=[\w*?@]+
 
@@ -63,7 +72,7 @@ rules:
       "*/flash_fwd_*_causal_*": {cpu_seconds: 130, memory_gb: 5}
       "*/flash_fwd_*": {cpu_seconds: 210, memory_gb: 5}
       "*/flash_api.cpp": {cpu_seconds: 70, memory_gb: 3}
-    cpu_minutes: "{{ 1 + 23 * 0.6 ** (4 - options.features | length) * (options.head_dims | length) * (options.dtypes | length) }}"
+    cpu_minutes: "{{ 1 + (23 if 'true' in options.decoding else 14) * 0.6 ** (4 - options.features | length) * (options.head_dims | length) * (options.dtypes | length) }}"
 
   - when: {vendor: rocm, option: {backend: native}}
     layout: [csrc/composable_kernel/example/ck_tile/01_fmha/generate.py, csrc/flash_attn_ck]
@@ -72,13 +81,16 @@ rules:
       OPT_DIM: "{{ options.head_dims | map('replace', '96', '128') | map('replace', '192', '256') | unique | join(',') }}"
     job_memory_gb: 3
     costs:
-      csrc/*: {cpu_seconds: 100}
-      build/*_api.*: {cpu_seconds: 70}
-      build/fmha_bwd_d[0-9]*: {cpu_seconds: 60, memory_gb: 2}
-      build/fmha_fwd_d[0-9]*: {cpu_seconds: 40, memory_gb: 1.5}
-      build/fmha_fwd_splitkv_d[0-9]*: {cpu_seconds: 40, memory_gb: 1.5}
-      build/*: {cpu_seconds: 15, memory_gb: 1}
-    cpu_minutes: "{{ 20 if options.ck_filters else 5 + 260 * ([options.head_dims | length, 4] | min) * (options.dtypes | length) }}"
+      csrc/*: {cpu_seconds: 60, joined_seconds: 2}
+      build/*_api.*: {cpu_seconds: 30, joined_seconds: 10}
+      build/fmha_bwd_d[0-9]*: {cpu_seconds: 65, joined_seconds: 6, memory_gb: 2}
+      build/fmha_fwd*_d[0-9]*_qr_*: {cpu_seconds: 55, joined_seconds: 9, memory_gb: 1.5}
+      build/*: {cpu_seconds: 25, joined_seconds: 4, memory_gb: 1}
+    cpu_minutes: >-
+      {% set alibi, dropout = 1 + ('alibi' in options.features), 1 + ('dropout' in options.features) %}
+      {% set each = 2 + 6 * alibi * dropout + (2 + 3 * alibi) * ('true' in options.decoding) %}
+      {% set each = each * (1 if 'true' in options.join and version.startswith('2.8.') else 7) %}
+      {{ 20 if options.ck_filters else 6 + each * ([options.head_dims | length, 4] | min) * (options.dtypes | length) }}
 
   # Mends of wrong results. Each applies to every version, so an unknown source fails the build.
   - when: # 2.8.3.post2 brought this name with its own mend
@@ -109,6 +121,11 @@ rules:
         regex: true
         find: 'dq,\s+dk,\s+dv,\s+softmax_d,\s+\) = flash_attn_gpu\.varlen_bwd\([^()]+\)$'
         append: "\n    _kiln_rocm.clear_unused(dq, dk, dv, cu_seqlens_q, cu_seqlens_k)"
+      - why: fail where a kernel is missing, in place of returning memory that nothing wrote
+        file: csrc/flash_attn_ck/mha_fwd_kvcache.cpp
+        regex: true
+        find: ^( +)(fmha_fwd_(appendkv|splitkv)\(.*\));
+        replace: '\1TORCH_CHECK(\2 >= 0, "this flash-attn wheel lacks this shape");'
       - why: refuse the arguments that CK ignores, such as softcap
         file: flash_attn/flash_attn_interface.py
         regex: true
@@ -132,11 +149,13 @@ rules:
         find: '^def \w*(fwd|bwd)\w*\([^#]+?\):$'
         append: "\n    _kiln_rocm.refuse_ignored(\"Triton\", locals())"
 
-  # So that another torch or Python recompiles only the bindings
+  # So that another torch or Python recompiles only the bindings, and a first build is shorter
   - when: {vendor: cuda, option: {backend: native}, version: ">=2.8,<2.9"}
     tuning: true
     torch_free: {csrc/flash_attn/src/*.cu: c++17}
-    add: {csrc/flash_attn/src/kiln_boundary.h: patches/boundary.h}
+    add:
+      csrc/flash_attn/src/kiln_boundary.h: patches/boundary.h
+      csrc/flash_attn/src/kiln_gpus.h: patches/gpus.h
     edits:
       - why: keep torch's headers out of the kernels
         file: csrc/flash_attn/src/flash*.h
@@ -162,16 +181,80 @@ rules:
         file: csrc/flash_attn/flash_api.cpp
         find: '#include "flash.h"'
         append: "\nvoid kiln::check(cudaError_t status) { C10_CUDA_CHECK(status); }"
+      - why: tell the launch templates which GPUs can run the wheel
+        file: csrc/flash_attn/src/flash_*_launch_template.h
+        find: '#include "hardware_info.h"'
+        append: "\n#include \"kiln_gpus.h\""
+      - why: compile only the tile shapes that one of those GPUs would choose
+        file: csrc/flash_attn/src/flash_*_launch_template.h
+        regex: true
+        find: '^( +)if \((is_sm8x|max_smem_per_block .*)\) (\{.*\n(?:.*\n)*?\1\} else) '
+        replace: '\1if (\2) KILN_IF_POSSIBLE(\2) \3 KILN_IF_POSSIBLE(!(\2)) '
 
   - when: {vendor: rocm, option: {backend: native}, version: ">=2.8,<2.9"}
     tuning: true
     torch_free: {build/fmha_*: c++17}
-    add: {kiln_join.py: patches/join_bindings.py}
+    join: # these run on the CPU, and their time goes to torch's and CK's headers
+      bindings: {files: csrc/flash_attn_ck/, size: 10, compare: false}
+      dispatchers: {files: build/fmha_\w+_api\., size: 10, compare: false}
     edits:
-      - why: parse torch's headers twice for the bindings, in place of seven times
-        file: setup.py
-        find: sources=renamed_sources,
-        replace: sources=__import__("kiln_join").joined(renamed_sources),
+      - why: let CK's forward and backward headers meet in one file
+        file: csrc/composable_kernel/example/ck_tile/01_fmha/fmha_bwd.hpp
+        find: struct FmhaMasks
+        replace: struct FmhaBwdMasks
+      - why: generate no forward kernel with a soft cap, or without the log-sum-exp
+        file: csrc/composable_kernel/example/ck_tile/01_fmha/codegen/ops/fmha_fwd.py
+        regex: true
+        find: ^( +)if receipt in \(2, 3\):\n.*
+        replace: "\\g<0>\n\\1    cond &= (pipeline.F_logits, pipeline.F_lse) == ('f', 't')"
+      - &split-kernels
+        why: generate no split kernel with a soft cap, nor one for packed keys that are not paged
+        file: csrc/composable_kernel/example/ck_tile/01_fmha/codegen/ops/fmha_fwd_splitkv.py
+        regex: true
+        find: ^( +)if receipt == 2:\n.*
+        replace: "\\g<0>\n\\1    cond &= pipeline.F_logits == 'f' and (mode, pipeline.F_pagedkv) != ('group', 'f')"
+      - <<: *split-kernels
+        why: generate no kernel that combines splits without the log-sum-exp
+        find: ^( +)if receipt == 200:$
+        replace: "\\1if pipeline.F_lse == 'f': continue\n\\g<0>"
+      - <<: *split-kernels
+        why: refer to none of those
+        find: using traits2_ = .*\*/32, false, .*\s+return fmha_fwd_splitkv_<.*
+        replace: return -1;
+      # No call can reach those kernels, for as long as the bindings have these lines.
+      - &always-lse
+        why: be sure that every call asks for the log-sum-exp
+        file: csrc/flash_attn_ck/mha_fwd.cpp
+        find: bool has_lse = true;
+        replace: const bool has_lse = true;
+      - {<<: *always-lse, file: csrc/flash_attn_ck/mha_varlen_fwd.cpp}
+      - {<<: *always-lse, file: csrc/flash_attn_ck/mha_fwd_kvcache.cpp}
+      - why: be sure that packed keys are split only if they are paged
+        file: csrc/flash_attn_ck/mha_varlen_fwd.cpp
+        regex: true
+        find: 'if \(paged_KV\)\s+\{[^}]+= fmha_fwd_splitkv\((?![\s\S]*\bfmha_fwd_splitkv\()'
+        append: ""
+      - &never-capped
+        why: be sure that no call asks for a soft cap
+        file: csrc/flash_attn_ck/mha_fwd.cpp
+        regex: true
+        find: 'return fmha_fwd_traits\{[^}]*^ +false, // has_logits_soft_cap$[^}]*^ +has_lse,$'
+        append: ""
+      - {<<: *never-capped, file: csrc/flash_attn_ck/mha_varlen_fwd.cpp}
+      - &split-never-capped
+        <<: *never-capped
+        file: csrc/flash_attn_ck/mha_varlen_fwd.cpp
+        find: 'return fmha_fwd_splitkv_traits\{[^}]*^ +false, // has_logits_soft_cap$'
+      - {<<: *split-never-capped, file: csrc/flash_attn_ck/mha_fwd_kvcache.cpp}
+
+  - when: {vendor: rocm, option: {backend: native, join: true}, version: ">=2.8,<2.9"}
+    tuning: true
+    join:
+      kernels: # by family, head dimension and data type. Mixed families get other machine code.
+        files: build/fmha_(\D+\d+_\w+?16)_
+        private: \w+_0|instance|run_instance
+        size: 40
+        memory_gb: 3
 
   # A trimmed wheel
   - when: {trimmed: true, option: {backend: native}}
@@ -179,16 +262,27 @@ rules:
       kiln_trim.py: patches/trim_sources.py.j2
       flash_attn/_kiln_trim.py: patches/check_shape.py.j2
     edits:
-      - why: refuse a shape that the wheel lacks, before any kernel is called
+      - why: refuse what the wheel lacks, before any kernel is called
         file: flash_attn/flash_attn_interface.py
         regex: true
         find: flash_attn_gpu\.(fwd|varlen_fwd|bwd|varlen_bwd|fwd_kvcache)\(
-        replace: _checked(q, flash_attn_gpu).\1(
+        replace: _checked(locals(), flash_attn_gpu).\1(
       - why: import that check
         file: flash_attn/flash_attn_interface.py
         regex: true
         find: ^import os$
         append: "\nfrom ._kiln_trim import checked as _checked"
+
+  - when: {vendor: cuda, option: {backend: native, decoding: false}}
+    edits:
+      - why: run a forward pass on a small batch unsplit
+        file: csrc/flash_attn/flash_api.cpp
+        find: params.num_splits = num_splits_heuristic(
+        replace: "params.num_splits = true ? 1 : num_splits_heuristic("
+      - why: refer to no split kernel
+        file: csrc/flash_attn/flash_api.cpp
+        find: run_mha_fwd_splitkv_dispatch<elem_type, kHeadDim, Is_causal>(params, stream);
+        replace: TORCH_CHECK(false, "this flash-attn wheel was trimmed, and has no kernels for decoding");
 
   - when: {trimmed: true, vendor: cuda, option: {backend: native}}
     patches: patches/trim_cuda.patch.j2
@@ -211,8 +305,3 @@ rules:
         regex: true
         find: '"-d", ("\w+"),'
         replace: '\g<0> "--filter", __import__("kiln_trim").ck_filter(\1),'
-      - why: fail where a kernel is missing, in place of returning memory that nothing wrote
-        file: csrc/flash_attn_ck/mha_fwd_kvcache.cpp
-        regex: true
-        find: ^( +)(fmha_fwd_(appendkv|splitkv)\(.*\));
-        replace: '\1TORCH_CHECK(\2 >= 0, "this flash-attn wheel was trimmed, and lacks this shape");'

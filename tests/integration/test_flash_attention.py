@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -22,7 +23,9 @@ CUDA, CK = "cuda: 13.0\ntarget: sm_90\n", "rocm: 6.3\ntarget: gfx90a\n"
 TRITON = CK + "options: {flash-attn: {backend: triton}}\n"
 EARLIER = "sources: {flash-attn: {version: 2.8.3}}\n"
 CK_7 = "rocm: 7.2\ntarget: gfx90a\n"
-PADDED_BACKWARD = "include/ck_tile/ops/fmha/pipeline/block_fmha_bwd_dq_dk_dv_pipeline_kr_ktr_vr.hpp"
+GENERATOR = "csrc/composable_kernel/example/ck_tile/01_fmha"
+PIPELINES = "csrc/composable_kernel/include/ck_tile/ops/fmha/pipeline"
+PADDED_BACKWARD = f"{PIPELINES}/block_fmha_bwd_dq_dk_dv_pipeline_kr_ktr_vr.hpp"
 KERNELS = "csrc/flash_attn/src"
 BUNDLED, UNUSED = ("cutlass", "composable_kernel"), ("hopper", "*.cu", "models")
 
@@ -50,8 +53,10 @@ def source(tmp_path_factory, indexes):
         facts = component.facts(cell.facts("2.9.1"))
         released, tree = unpacked(component, component.source(facts)), work / "tree"
         shutil.copytree(released, tree, ignore=shutil.ignore_patterns(*BUNDLED, *UNUSED))
-        for name in BUNDLED:
-            (tree / "csrc" / name).symlink_to(released / "csrc" / name)
+        (tree / "csrc/cutlass").symlink_to(released / "csrc/cutlass")
+        shutil.copytree(released / GENERATOR, tree / GENERATOR)
+        (tree / PADDED_BACKWARD).parent.mkdir(parents=True)
+        shutil.copy(released / PADDED_BACKWARD, tree / PADDED_BACKWARD)
         before(tree)
         if patched:
             facts = replace(facts, source=tree)
@@ -61,8 +66,13 @@ def source(tmp_path_factory, indexes):
     return of
 
 
-def test_the_default_is_the_release_with_upstreams_mend(source):
-    assert '"2.8.3.post2"' in (source(CUDA) / "flash_attn/__init__.py").read_text()
+@pytest.fixture(scope="module")
+def cuda(source):
+    return source(CUDA)
+
+
+def test_the_default_is_the_release_with_upstreams_mend(cuda):
+    assert '"2.8.3.post2"' in (cuda / "flash_attn/__init__.py").read_text()
 
 
 def offsets(tree, folder):
@@ -106,10 +116,14 @@ def test_no_offset_overflows_in_either_release(source, tmp_path):
     [
         (CUDA + EARLIER, f"{KERNELS}/flash_bwd_kernel.h", "seqlen_q_rounded"),
         (CK, "flash_attn/flash_attn_interface.py", "varlen_bwd"),
+        (CK, "csrc/flash_attn_ck/mha_fwd.cpp", "has_lse = true"),
+        (CK, "csrc/flash_attn_ck/mha_varlen_fwd.cpp", "false, // has_logits_soft_cap"),
+        (CK, "csrc/flash_attn_ck/mha_fwd_kvcache.cpp", "false, // has_logits_soft_cap"),
+        (CK, "csrc/flash_attn_ck/mha_varlen_fwd.cpp", "if (paged_KV)\n"),
     ],
-    ids=["cuda", "ck"],
+    ids=["cuda", "ck", "lse", "cap", "split-cap", "paged"],
 )
-def test_a_source_that_a_mend_does_not_fit_is_refused(source, matrix, file, text):
+def test_a_source_that_a_mend_or_an_omission_does_not_fit_is_refused(source, matrix, file, text):
     def rewrite(tree):
         (tree / file).write_text((tree / file).read_text().replace(text, "renamed"))
 
@@ -129,17 +143,71 @@ def test_both_releases_get_the_same_python_code_on_rocm(source):
     ids=["rocm6", "rocm7", "rocm7-earlier"],
 )
 def test_rocm_7_fetches_the_backward_scores_before_any_branch(source, matrix, mended):
-    def copy_the_header(tree):
-        bundled = tree / "csrc/composable_kernel"
-        released = bundled.readlink()
-        bundled.unlink()
-        for name in (PADDED_BACKWARD, "example/ck_tile/01_fmha/generate.py"):
-            (bundled / name).parent.mkdir(parents=True)
-            shutil.copy(released / name, bundled / name)
-
-    header = source(matrix, before=copy_the_header) / "csrc/composable_kernel" / PADDED_BACKWARD
+    header = source(matrix) / PADDED_BACKWARD
     (until_a_branch,) = re.findall(r"s_acc = gemm_0(.*?)\bif\b", header.read_text(), re.DOTALL)
     assert ('"+v"(score)); }, s_acc);\n#endif\n' in until_a_branch) == mended
+
+
+def generated(tree, folder):
+    """The names of CK's kernel files, from the calls that setup.py makes."""
+    trims = {"ck_filter": lambda api: ""}
+    if (tree / "kiln_trim.py").exists():
+        exec((tree / "kiln_trim.py").read_text(), trims)
+    for api in ("fwd", "fwd_appendkv", "fwd_splitkv", "bwd"):
+        options = ["-d", api, "--receipt=2", "--optdim=32,64,128,256", "--output_dir", folder]
+        script = [sys.executable, tree / GENERATOR / "generate.py"]
+        subprocess.run([*script, *options, "--filter", trims["ck_filter"](api)], check=True)
+    return {path.stem for path in folder.glob("*.cpp")}
+
+
+def test_ck_generates_only_what_can_be_called_and_was_asked_for(source, tmp_path):
+    upstream = generated(source(CK, patched=False), tmp_path / "upstream")
+    ours = generated(source(CK), tmp_path / "ours")
+    dead = {name for name in upstream if re.search(r"_logits_|^fmha_fwd_d\d.*_nlse_", name)}
+    assert (len(upstream), len(dead)) == (2775, 576)
+    also_dead = r"_combine_.*_nlse_|splitkv_d.*_group_.*_npagedkv"
+    assert ours == {name for name in upstream - dead if not re.search(also_dead, name)}
+    assert len(ours) == 2084
+    options = "options: {flash-attn: {dtypes: bf16, features: none, decoding: false}}\n"
+    unwanted = r"_fp16_|_fp8_|_alibi_|_dropout_|kv_(?!api)"
+    training = generated(source(CK + options), tmp_path / "training")
+    assert training == {name for name in ours if not re.search(unwanted, name)}
+
+
+SHAPES = """
+#include <cstdio>
+#define KILN_CUDA_CHECK(...) puts("refused")
+#include "kiln_gpus.h"
+template <int, int M, int N, int, int...> void run() { printf("%%dx%%d ", M, N); }
+template <bool Is_dropout, bool Is_causal> void backward(int max_smem_per_block) {
+    constexpr static int Headdim = 128;
+%s
+}
+int main() { for (int kb : {227, 163, 99}) backward<false, false>(kb * 1024); }
+"""
+
+
+@pytest.mark.parametrize(
+    ("built", "chosen"),
+    [
+        ("900", "64x128 64x128 refused"),
+        ("1200", "refused refused 64x64"),
+        ("800", "64x128 64x128 64x64"),
+        ("900,1200", "64x128 64x128 64x64"),
+        ("1300", "64x128 64x128 64x64"),
+    ],
+)
+def test_a_tile_shape_is_compiled_only_if_some_gpu_would_choose_it(cuda, tmp_path, built, chosen):
+    """Upstream's own choice for head dimension 128, with a word in place of each launch."""
+    text = (cuda / KERNELS / "flash_bwd_launch_template.h").read_text()
+    choice = re.search(r"(?s)run_mha_bwd_hdim128.*?(        if \(max_smem.*?\n        }\n)", text)[
+        1
+    ]
+    choice = re.sub(r"run_flash_bwd<\w+(<[\w, ]+), T>.*", r"run\1>();", choice)
+    (tmp_path / "shapes.cpp").write_text("#include <initializer_list>" + SHAPES % choice)
+    flags = ["-std=c++17", f"-I{cuda / KERNELS}", f"-D__CUDA_ARCH_LIST__={built}"]
+    subprocess.run([need_program("g++"), *flags, "shapes.cpp"], cwd=tmp_path, check=True)
+    assert subprocess.check_output([tmp_path / "a.out"], text=True).split() == chosen.split()
 
 
 @pytest.fixture(scope="module")

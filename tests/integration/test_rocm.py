@@ -15,6 +15,7 @@ from support.cells import (
     FEW_CK_KERNELS,
     MEGATRON_ON_PYPI,
     adapt_flash_attention,
+    compiled_sources,
     compiler_calls,
     extracted_modules,
     let_debians_clang_finish,
@@ -96,10 +97,13 @@ def test_flash_attention_with_ck(rehearsal, tools, scratch):
     let_debians_clang_finish(project.folder)
     build(project, "--no-trial")
     sources = [call["source"] for call in compiler_calls(project, "flash-attn")]
-    kernels = [source for source in sources if "_d64_bf16_" in source]
+    kernels = [
+        source for source in compiled_sources(project, "flash-attn") if "_d64_bf16_" in source
+    ]
     assert 8 <= len(kernels) <= 16
     assert {kernel.split("_")[1] for kernel in kernels} == {"fwd", "bwd"}
-    assert sum(source.startswith("csrc/flash_attn_ck/") for source in sources) == 2
+    assert sum(source.startswith("csrc/flash_attn_ck/") for source in sources) == 1
+    assert len(sources) == 2 + 2 * 4  # bindings, dispatchers, and each family joined and alone
     module = extracted_modules(project, "flash_attn", scratch)["flash_attn_2_cuda"]
     assert gpu_targets(module) == {b"gfx90a"}
     undefined = subprocess.check_output(["nm", "-D", "--undefined-only", module], text=True)
@@ -114,14 +118,15 @@ def test_all_of_cks_files_link_and_pack(rehearsal, scratch):
     call = f"        __import__('shrink').shrink(sources, cc_flag)\n{anchor}"
     adapt_flash_attention(project.folder, anchor, call, FIXTURES / "ck/shrink.py")
     # A command's arguments may fill a quarter of the stack, which the link must outgrow.
-    stack = (2 << 20, resource.getrlimit(resource.RLIMIT_STACK)[1])
+    stack = (1 << 20, resource.getrlimit(resource.RLIMIT_STACK)[1])
     project.before_start = lambda: resource.setrlimit(resource.RLIMIT_STACK, stack)
     build(project, "--no-trial")
-    calls = [c for c in compiler_calls(project, "flash-attn") if c["source"].startswith("build/")]
-    assert len(calls) == 2775
-    assert sum(len(c["command"][c["command"].index("-o") + 1]) for c in calls) > stack[0] / 4
+    sources = [s for s in compiled_sources(project, "flash-attn") if s.startswith("build/")]
+    assert len(sources) == 2084
+    objects = [f"/kiln/work/source/build/temp.linux-x86_64-cpython-311/{s}" for s in sources]
+    assert sum(map(len, objects)) > stack[0] / 4
     module = extracted_modules(project, "flash_attn", scratch)["flash_attn_2_cuda"]
-    kernels = {Path(c["source"]).stem for c in calls if "_api." not in c["source"]}
+    kernels = {Path(source).stem for source in sources if "_api." not in source}
     # A kernel's descriptor exists only in GPU code.
     found = re.findall(rb"small_(\w+)\.kd", Path(module).read_bytes())
     assert {name.decode() for name in found} == kernels

@@ -20,6 +20,8 @@ from support.registry import running_registry
 from support.server import serving_folder
 from support.wheelhouse import commands_on, made_up_cell, reachable
 
+from kernelkiln.common.files import remove
+
 WORKFLOW = yaml.safe_load((REPOSITORY / ".github/workflows/wheelhouse.yml").read_text())
 
 
@@ -150,10 +152,6 @@ class Run:
                 self.unserved -= 1
             else:
                 shutil.copytree(site, self.folder / "live", dirs_exist_ok=True)
-        elif action == "restore":
-            (work / "objects").mkdir()
-            (work / "objects/restored").touch()
-            os.utime(work / "objects/restored", (0, 0))
 
     def upload(self, name, path):
         kept = Path(tempfile.mkdtemp(dir=self.folder))
@@ -200,6 +198,7 @@ def test_a_publish_that_is_run_again_deploys_the_last_attempt_or_fails(here):
 def test_its_steps_publish_the_tiny_cell_once(tiny, scratch):
     with (tiny.folder / "build/tiny/recipe.yaml").open("a") as recipe:
         recipe.write("    cpu_minutes: 700\n")  # more than one job should take
+        recipe.write("  - torch_free: {'*.c': gnu17}\n")
     with (
         running_registry(scratch / "registry", ("actor", github.TOKEN)) as address,
         github.serving_github() as repository,
@@ -210,13 +209,17 @@ def test_its_steps_publish_the_tiny_cell_once(tiny, scratch):
         assert [job["index"] for job in plan["shards"]] == [0, 1]
         for job in plan["shards"]:
             run.job("shard", **job)
-        for kept in run.named("objects-*"):
-            with tarfile.open(next(kept.iterdir())) as archive:
-                assert "objects/restored" not in archive.getnames()
         run.attempt = 2  # as if the build had failed, and were run again
         (job,) = plan["builds"]
         (manifest,) = run.job("build", **job).glob("dist/*/manifest.json")
         assert json.loads(manifest.read_text())["wheels"][0]["compile"]["compiled"] == 0
+        # Another runner, with no wheel and none of the shards' objects, takes the pushed kernels.
+        artifacts, run.artifacts = run.artifacts, [a for a in run.artifacts if "locks" in a[0]]
+        for archive in list(tiny.own.glob("wheels/*/kernels.tar")):
+            remove(archive.parent)
+        (manifest,) = run.job("build", **job).glob("dist/*/manifest.json")
+        assert json.loads(manifest.read_text())["wheels"][0]["published_kernels"]["files"] > 0
+        run.artifacts = artifacts
         run.job("publish")
         house = run.checkout() / "wheelhouse"
         assert len(reachable(house)) == 1

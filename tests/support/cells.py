@@ -50,6 +50,12 @@ def compiler_calls(project, component):
     return [json.loads(line) for line in lines]
 
 
+def compiled_sources(project, component):
+    """Also those that were joined."""
+    calls = compiler_calls(project, component)
+    return {source for call in calls for source in call.get("members", [call["source"]])}
+
+
 def extracted_modules(project, distribution, folder):
     """The compiled modules of a wheel, by their first name."""
     with zipfile.ZipFile(*project.results.glob(f"wheels/{distribution}-*.whl")) as wheel:

@@ -31,23 +31,25 @@ def report_on(
     return failure.exit_status if failure else 0
 
 
+def _settings(options: Namespace, *more: str) -> dict[str, Any]:
+    return {n: getattr(options, n) for n in ("engine", "offline", "jobs", "kernels", *more)}
+
+
 def run_build(options: Namespace) -> int:
     cell = cell_of(options)
-    settings = {
-        name: getattr(options, name) for name in ("engine", "offline", "until", "jobs", "trial")
-    }
+    settings = _settings(options, "until", "trial")
     return report_on(options, cell, lambda: build(cell, **settings))
 
 
 def run_trial(options: Namespace) -> int:
-    settings = {name: getattr(options, name) for name in ("engine", "offline", "jobs")}
+    settings = _settings(options)
     tried = trial.run_trial(cell_of(options), with_image=not options.no_image, **settings)
     text = f"The trial of {', '.join(tried)} passed." if tried else "Its wheels are already built."
     return show(options, {"tried": tried}, text)
 
 
 def run_shard(options: Namespace) -> int:
-    settings = {name: getattr(options, name) for name in ("engine", "offline", "jobs")}
+    settings = _settings(options)
     costs = shards.run_shard(cell_of(options), options.index, options.count, **settings)
     text = views.cache_use(list(costs.values())) if costs else "Its wheels are already built."
     return show(options, costs, text)

@@ -55,6 +55,14 @@ def _add_engine(parser: Parser, *, compiles: bool = True) -> None:
         )
 
 
+def _add_kernels(parser: Parser) -> None:
+    parser.add_argument(
+        "--kernels",
+        metavar="PLACE",
+        help="trust the kernels in this wheelhouse or oras:// registry; default: KILN_KERNELS",
+    )
+
+
 def _cells(command: _Commands) -> None:
     _add_matrix(command("list", "show the cells and their state"))
     command("plan", "show what a build would do; needs no network, lock or engine", "+")
@@ -92,6 +100,8 @@ def _building(command: _Commands) -> None:
     submit.add_argument("--until", choices=STAGES[3:], default=STAGES[-1], help="the last stage")
     submit.add_argument("--wait", action="store_true", help="return when the link job has ended")
     submit.add_argument("--dry-run", action="store_true", help="fetch, but only print the jobs")
+    for each in (build, trial, shard, submit):
+        _add_kernels(each)
 
 
 def _builds(command: _Commands) -> None:
@@ -136,6 +146,9 @@ def _publishing(command: _Commands) -> None:
         "--with-torch",
         action=argparse.BooleanOptionalAction,
         help="include the locked torch and triton (default: for nightlies)",
+    )
+    publish.add_argument(
+        "--with-kernels", action="store_true", help="also the kernels' objects, for other builds"
     )
     publish.add_argument("--require-gpu", action="store_true", help="demand the `gpu` level too")
     publish.add_argument(

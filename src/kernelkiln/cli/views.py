@@ -45,6 +45,8 @@ def summary(manifest: Mapping[str, Any], results: "Results | None") -> str:
             trimmed = ", trimmed" if wheel["trimmed"] else ""
             path = data.shown(results.path_of(build.manifest, f"wheels/{wheel['file']}"))
             rows.append(("wheel", f"{path} ({console.size(wheel['size'])}{trimmed})"))
+            if taken := wheel.get("published_kernels"):
+                rows.append(("", f"with kernels from {taken['place']}"))
         if costs := [wheel["compile"] for wheel in manifest["wheels"]]:
             rows.append(("cache", cache_use(costs)))
         rows += [("failed", name) for name in manifest["failed"]]
@@ -126,6 +128,8 @@ def publication(result: Mapping[str, Any]) -> str:
         if "index" in entry:
             rows.append(("  index", f"{result['wheelhouse']}/{entry['index']}"))
             rows += [("  wheel", name) for name in entry["wheels"]]
+        if "kernels" in entry:
+            rows += [("  kernels", name) for name in entry["kernels"] or ["none in this build"]]
     rows += [("skipped", each["reason"]) for each in result["skipped"]]
     rows += [("pruned", name) for name in result["pruned"]]
     if "wheelhouse" in result:

@@ -13,6 +13,7 @@ from kernelkiln.common import console, data
 from kernelkiln.common.cache import Cache
 from kernelkiln.common.errors import InputError, KilnError
 from kernelkiln.common.lease import exclusive
+from kernelkiln.common.redaction import without_secrets
 from kernelkiln.common.resources import Resources
 from kernelkiln.config.matrix.cell import Cell
 from kernelkiln.containers.engines.choose import require_builder
@@ -24,6 +25,7 @@ from kernelkiln.pipeline.builds.results import Results
 from kernelkiln.pipeline.forecast import compile_seconds, shard_count
 from kernelkiln.pipeline.preparation import open_context, prepare_all
 from kernelkiln.pipeline.shards import UP_TO_WHEELS
+from kernelkiln.pipeline.wheels import kernels
 from kernelkiln.pipeline.wheels.compile import unbuilt
 
 _USUAL_MINUTES = 120  # Frontier's limit for small jobs, which sinfo does not show
@@ -40,6 +42,7 @@ class SubmitRequest:
     account: str | None = None
     cpus: int | None = None
     until: str = STAGES[-1]
+    kernels: str | None = None
     wait: bool = False
     dry_run: bool = False
     sbatch_options: Sequence[str] = ()
@@ -59,7 +62,7 @@ def submit(cell: Cell, matrix: Path | None, request: SubmitRequest) -> dict[str,
         else:
             options = _options(cell, queue, minutes, request)
             result |= _prepare(cell, _node(queue, options, request), minutes, request)
-            scripts = _scripts(cell, matrix, result["shards"], request.until)
+            scripts = _scripts(cell, matrix, result["shards"], request)
             if request.dry_run:
                 result |= {f"{role}_script": scripts.get(role) for role in _KEYS}
                 return result | {"state": "planned", "options": options}
@@ -122,8 +125,10 @@ def _node(queue: slurm.Partition, options: Sequence[str], request: SubmitRequest
 
 def _prepare(cell: Cell, node: Resources, minutes: int, request: SubmitRequest) -> dict[str, int]:
     """Compute nodes have no network, and would only wait for each other to unpack the builder."""
-    with open_context(cell, UP_TO_WHEELS, engine="apptainer") as context:
+    with open_context(cell, UP_TO_WHEELS, engine="apptainer", kernels=request.kernels) as context:
         pending = unbuilt(context, prepare_all(context))
+        # What is left beside published kernels takes minutes, which the link job has.
+        pending = [source for source in pending if not kernels.take(context, source)]
         context.roots.get("builder")
     seconds = compile_seconds(cell, {each.component.name: each.rule for each in pending}, node)
     count = (request.shards or shard_count(seconds, minutes)) if pending else 0
@@ -134,10 +139,16 @@ def _prepare(cell: Cell, node: Resources, minutes: int, request: SubmitRequest) 
     }
 
 
-def _scripts(cell: Cell, matrix: Path | None, shards: int, until: str) -> dict[str, str]:
+def _scripts(
+    cell: Cell, matrix: Path | None, shards: int, request: SubmitRequest
+) -> dict[str, str]:
+    until = request.until
+
     def script(command: str, rest: str) -> str:
         words = [sys.executable, "-P", "-m", "kernelkiln", command, cell.id]
         words += [f"--matrix={matrix}"] if matrix else []
+        # An offline job needs no login to find what was fetched.
+        words += [f"--kernels={without_secrets(request.kernels)}"] if request.kernels else []
         return f"#!/bin/sh\nexec {shlex.join(words)} --offline --engine apptainer{rest}\n"
 
     link = {"link": script("build", f" --no-trial --until {until}")}

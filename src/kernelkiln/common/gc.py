@@ -18,7 +18,11 @@ _REMADE_IN_MINUTES = {
     "wheels": r"[0-9a-f]{24}\.(partial|damaged)",
 }
 _COMPILED = {"wheels": _ENTRY, "objects": "[0-9a-f]|lock|tmp"}
-_DOWNLOADED = {"store/sha256": "[0-9a-f]{64}", "downloads": r"[0-9a-f]{24,}(\..*)?"}
+_DOWNLOADED = {
+    "kernels": _ENTRY,
+    "store/sha256": "[0-9a-f]{64}",
+    "downloads": r"[0-9a-f]{24,}(\..*)?",
+}
 
 
 def collect(

@@ -49,6 +49,7 @@ def build(
     until: str = "smoke",
     jobs: int | None = None,
     trial: bool | None = None,
+    kernels: str | None = None,
 ) -> dict[str, Any]:
     """Build a cell into dist/ under the working folder, and return its manifest."""
     if until not in STAGES:
@@ -57,7 +58,9 @@ def build(
     if "wheels" in stages and not ((last := results.latest()) and not last.manifest.failed):
         warn_on_a_login_node(cell)
     inputs = inputs_of(cell)  # first, so that an edit made during a long download counts as one
-    with open_context(cell, stages, engine=engine, offline=offline, jobs=jobs) as context:
+    with open_context(
+        cell, stages, engine=engine, offline=offline, jobs=jobs, kernels=kernels
+    ) as context:
         blank = _blank(context).having(inputs=with_lock(inputs, cell))
         if "builder" not in stages:
             return blank.as_json()

@@ -23,6 +23,8 @@ class BuildContext:
     engine_name: str | None = None
     jobs: int | None = None
     shares_objects: bool = True  # whether KILN_COMPILE_CACHE applies
+    kernels: str | None = None  # where published ones may be taken from
+    offline: bool = False
 
     @property
     def cache(self) -> Cache:

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from kernelkiln.common import data
 from kernelkiln.common.errors import InputError, KilnError
@@ -27,6 +27,11 @@ class Record(BaseModel):
         return self.model_dump(mode="json", exclude_unset=True)
 
 
+class KernelsRecord(Record):
+    name: Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+    sha256: str
+
+
 class WheelRecord(Record):
     file: str
     name: str
@@ -37,6 +42,7 @@ class WheelRecord(Record):
     component: str = ""
     options: Mapping[str, Sequence[str]] = {}
     trimmed: Mapping[str, Sequence[str]]
+    kernels: KernelsRecord | None = None
 
 
 class ImageRecord(Record):

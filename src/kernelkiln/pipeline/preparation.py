@@ -1,5 +1,6 @@
 """The steps before any compile: lock, fetch, and check each recipe against its source."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -12,6 +13,7 @@ from kernelkiln.containers.engines.choose import choose_engine, require_builder
 from kernelkiln.containers.host_tools import HostTools
 from kernelkiln.inputs.lock.locking import advice_on, default_tools, fetch_locked, lock_cell
 from kernelkiln.inputs.lock.standing import with_locked_sources
+from kernelkiln.inputs.remotes.kernels import place_of
 from kernelkiln.inputs.store.store import Store
 from kernelkiln.pipeline import forecast
 from kernelkiln.pipeline.builds.results import Results
@@ -28,6 +30,7 @@ def open_context(
     engine: str | None = None,
     offline: bool = False,
     jobs: int | None = None,
+    kernels: str | None = None,
 ) -> Iterator[BuildContext]:
     store = Store(Cache.from_environment())
     for unknown in Compatibility().unknowns(cell):
@@ -35,6 +38,8 @@ def open_context(
     with store.cache.in_use():
         # A wrong setting or a stopped engine is reported now, not after the download.
         CompileCache.of(store.cache)
+        kernels = kernels or os.environ.get("KILN_KERNELS")
+        place = place_of(kernels) if kernels else None
         if "builder" in stages:
             require_builder(engine)
         if engine:
@@ -44,7 +49,14 @@ def open_context(
             console.warn(f"the lock is used as it is. {advice}")
         cell = with_locked_sources(cell, lock)
         context = BuildContext(
-            store=store, cell=cell, lock=lock, logs=logs, engine_name=engine, jobs=jobs
+            store=store,
+            cell=cell,
+            lock=lock,
+            logs=logs,
+            engine_name=engine,
+            jobs=jobs,
+            kernels=place,
+            offline=offline,
         )
         if "fetch" in stages:
             forecast.announce_space(context, stages)

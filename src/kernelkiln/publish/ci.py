@@ -53,8 +53,6 @@ def plan_run(cells: Sequence[Cell], wheelhouse: Path, runners: dict[str, str]) -
             continue
         count = _shards_needed(cell, lock)
         job = {"id": cell.id, "slug": cell.slug, "runner": runners[cell.vendor], "count": count}
-        # All torch and Python versions of one toolkit and target share a compile cache.
-        job["objects"] = f"{cell.vendor}{cell.toolkit.version}-{'.'.join(cell.targets)}"
         done = [*current_builds(own), *(build for build in own if build.withdrawn)]
         if build_key(cell, lock) in [build.build_key for build in done if build.image]:
             plan["skipped"].append(cell.id)

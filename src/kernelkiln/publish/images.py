@@ -1,6 +1,5 @@
 """Moves SIF images to and from a registry, in the form that Apptainer's oras:// uses."""
 
-import hashlib
 import os
 import re
 import stat
@@ -13,25 +12,11 @@ from kernelkiln.common.errors import InputError, KilnError
 from kernelkiln.common.files import sha256_of, write_json
 from kernelkiln.common.lease import exclusive
 from kernelkiln.common.space import DiskFullError, free_space
-from kernelkiln.inputs.remotes.registry import Repository, split_reference
+from kernelkiln.inputs.remotes.registry import Repository
 from kernelkiln.inputs.store.download import complete
 from kernelkiln.pipeline.image.image import SIF
 from kernelkiln.publish import tags
 from kernelkiln.publish.gate import PUSHED, Candidate
-
-_PART = r"[a-z0-9]+(?:[._-]+[a-z0-9]+)*"
-_REFERENCE = re.compile(rf"[a-z0-9.-]+(:\d+)?(/{_PART})+")
-
-
-def repository(reference: str) -> Repository:
-    """In lower case, since GitHub's owners need not be, and registries' names must."""
-    name = reference.strip().removeprefix("oras://").rstrip("/").lower()
-    if not _REFERENCE.fullmatch(name):
-        raise InputError(
-            "--registry: this is not a repository's name.",
-            "Write it like ghcr.io/owner/images, with no tag and no login.",
-        )
-    return Repository(split_reference(name)[0], setting="--registry")
 
 
 def tag_of(candidate: Candidate) -> str:
@@ -48,7 +33,7 @@ def push(candidate: Candidate, target: Repository) -> dict[str, str]:
     )
     record = {"repository": target.name, "tag": tag, "fixed_tag": tags.fixed_tag(tag, image)}
     with console.step(f"push: oras://{target.name}:{tag}"):
-        target.put_blob(hashlib.sha256(tags.EMPTY).hexdigest(), tags.EMPTY)
+        target.put_blob(tags.EMPTY_SHA256, tags.EMPTY)
         target.put_blob(image.sha256, sif)
         tags.put_fixed(target, tag, image)
         earlier = [each for each in tags.history_of(target, tag) if each.name != image.name]

@@ -11,10 +11,10 @@ from kernelkiln.common.cache import Cache
 from kernelkiln.common.errors import InputError, KilnError
 from kernelkiln.common.lease import LEASE, exclusive
 from kernelkiln.common.redaction import redact
-from kernelkiln.inputs.remotes.registry import Repository
+from kernelkiln.inputs.remotes.registry import Repository, users_repository
 from kernelkiln.inputs.store.store import Store
 from kernelkiln.pipeline.builds.results import Results
-from kernelkiln.publish import images, tags
+from kernelkiln.publish import images, kernels, tags
 from kernelkiln.publish.gate import admit
 from kernelkiln.publish.releases import Releases
 from kernelkiln.publish.succession import SkippedError, require_successor
@@ -29,6 +29,7 @@ class PublishRequest:
     url: str | None = None
     github_releases: str | None = None
     with_torch: bool | None = None
+    with_kernels: bool = False
     require_gpu: bool = False
     keep_nightlies: int | None = None
 
@@ -39,7 +40,7 @@ def publish(cells: Sequence[Results], request: PublishRequest, *, named: bool) -
     if request.url and not request.url.startswith(("https://", "http://", "file://")):
         raise InputError("--url: this is not an address.", "Write it like https://host/wheels.")
     store = Store(Cache.from_environment())
-    registry = images.repository(request.registry) if request.registry else None
+    registry = users_repository(request.registry) if request.registry else None
     releases = Releases(request.github_releases) if request.github_releases else None
     place = request.wheelhouse or (None if registry else Path("wheelhouse"))
     result: dict[str, Any] = {"published": [], "refused": [], "skipped": [], "pruned": []}
@@ -84,9 +85,17 @@ def _one(
     if registry:
         history = tags.history_of(registry, images.tag_of(candidate))
         require_successor(manifest, history, named=named)
+    archives = kernels.archives_of(candidate) if request.with_kernels else []
     entry: dict[str, Any] = {"id": manifest.id, "build": manifest.name}
     entry["image"] = images.push(candidate, registry) if registry else None
     if house:
         build = house.add(candidate, request.with_torch)
         entry |= {"index": f"simple/{build.index}/", "wheels": build.wheels}
+    for record, archive in archives:
+        if registry:
+            kernels.push(record, archive, registry)
+        if house:
+            house.put_kernels(record, archive)
+    if request.with_kernels:
+        entry["kernels"] = [record.name for record, _ in archives]
     return entry

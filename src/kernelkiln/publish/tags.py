@@ -16,9 +16,10 @@ from kernelkiln.publish.succession import current_of
 
 _LAYER = "application/vnd.sylabs.sif.layer.v1.sif"
 _CONFIG = "application/vnd.sylabs.sif.config.v1+json"
-_NOTHING = "application/vnd.oci.empty.v1+json"
+NOTHING = "application/vnd.oci.empty.v1+json"
 _HISTORY = "org.kernelkiln.builds.v1"
 EMPTY = b"{}"
+EMPTY_SHA256 = hashlib.sha256(EMPTY).hexdigest()
 
 
 class Image(BaseModel):
@@ -74,14 +75,20 @@ def put_moving(target: Repository, tag: str, history: Sequence[Image]) -> None:
 
 
 def _manifest(image: Image | None, **more: object) -> bytes:
-    empty = {"digest": f"sha256:{hashlib.sha256(EMPTY).hexdigest()}", "size": len(EMPTY)}
-    layer: dict[str, Any] = {"mediaType": _NOTHING, **empty}
-    if image:
-        layer = {"mediaType": _LAYER, "digest": f"sha256:{image.sha256}", "size": image.size}
-        layer["annotations"] = {"org.opencontainers.image.title": SIF}
-    head = {
-        "schemaVersion": 2,
-        "mediaType": OCI_MANIFEST,
-        "config": {"mediaType": _CONFIG, **empty},
-    }
+    if not image:
+        return manifest_of(_CONFIG, _empty(NOTHING), **more)
+    title = {"annotations": {"org.opencontainers.image.title": SIF}}
+    return manifest_of(_CONFIG, descriptor(_LAYER, image.sha256, image.size) | title, **more)
+
+
+def manifest_of(config_type: str, layer: dict[str, Any], **more: object) -> bytes:
+    head = {"schemaVersion": 2, "mediaType": OCI_MANIFEST, "config": _empty(config_type)}
     return json.dumps({**head, "layers": [layer], **more}).encode()
+
+
+def descriptor(kind: str, sha256: str, size: int) -> dict[str, Any]:
+    return {"mediaType": kind, "digest": f"sha256:{sha256}", "size": size}
+
+
+def _empty(kind: str) -> dict[str, Any]:
+    return descriptor(kind, EMPTY_SHA256, len(EMPTY))

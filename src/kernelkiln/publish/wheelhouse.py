@@ -17,7 +17,8 @@ from kernelkiln.inputs.lock.torch import FROM_THE_CHANNEL
 from kernelkiln.inputs.remotes import addresses
 from kernelkiln.inputs.store.fetch import fetch
 from kernelkiln.inputs.store.store import Artifact, Store
-from kernelkiln.publish import pages, records, yanks
+from kernelkiln.pipeline.manifest import KernelsRecord
+from kernelkiln.publish import kernels, pages, records, yanks
 from kernelkiln.publish.catalog import (
     COPY,
     FORMAT,
@@ -54,7 +55,7 @@ class Wheelhouse:
         self.url, self._files = before.url, WheelFiles(folder, before.files, releases)
         self._pruned: list[Build] = []
         self._records: dict[str, bytes] = {}  # by path, until the commit
-        self._builds = list(before.builds)
+        self._builds, self._new_kernels = list(before.builds), False
 
     def _history(self, place: tuple[str, str, str]) -> list[Build]:
         return [build for build in self._builds if build.place == place]
@@ -93,6 +94,9 @@ class Wheelhouse:
         others = (b for b in self._builds if (b.place, b.name) != (build.place, build.name))
         self._builds = [*others, build]
         return build
+
+    def put_kernels(self, record: KernelsRecord, archive: Path) -> None:
+        self._new_kernels |= kernels.put(record, archive, self._folder, self._releases)
 
     def withdraw(self, build: Build, reason: str) -> Build | None:
         """Return the build that is current then."""
@@ -203,7 +207,7 @@ class Wheelhouse:
             if self._releases:
                 sweep_assets(self._releases, catalog, self._pruned)
         self._warn_of_losses()
-        return mended or any(changed)
+        return mended or self._new_kernels or any(changed)
 
     def _warn_of_losses(self) -> None:
         lost = {

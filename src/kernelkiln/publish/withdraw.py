@@ -7,8 +7,9 @@ from kernelkiln.common import console, data
 from kernelkiln.common.cache import Cache
 from kernelkiln.common.errors import InputError, suggest
 from kernelkiln.config.matrix.cell import host_arch
+from kernelkiln.inputs.remotes.registry import users_repository
 from kernelkiln.inputs.store.store import Store
-from kernelkiln.publish import images, tags
+from kernelkiln.publish import tags
 from kernelkiln.publish.catalog import read_catalog
 from kernelkiln.publish.succession import current_of
 from kernelkiln.publish.wheelhouse import open_wheelhouse
@@ -19,7 +20,7 @@ def withdraw(
 ) -> dict[str, Any]:
     """With no reason, undo a withdrawal."""
     place = wheelhouse or (None if registry else Path("wheelhouse"))
-    target = images.repository(registry) if registry else None
+    target = users_repository(registry) if registry else None
     result: dict[str, Any] = {"build": name, "withdrawn": reason or None}
     arch, store = host_arch(), Store(Cache.from_environment())
     if place:
@@ -39,7 +40,7 @@ def withdraw(
                 "the fault is there, withdraw that build as well."
             )
         arch = build.cell["arch"]
-        target = target or (images.repository(build.image.repository) if build.image else None)
+        target = target or (users_repository(build.image.repository) if build.image else None)
     if target:
         tag = tags.moving_tag(slug, arch)
         history = tags.history_in(target.manifest(tag)[1])

@@ -10,6 +10,7 @@ from support.server import failing, relaying
 from support.wheelhouse import made_up_cell
 
 from kernelkiln import KilnError
+from kernelkiln.inputs.remotes.registry import users_repository
 from kernelkiln.pipeline.builds.results import Results
 from kernelkiln.publish import images
 from kernelkiln.publish.gate import admit
@@ -26,7 +27,7 @@ def address(tmp_path_factory):
 @pytest.fixture
 def pull(address, here):
     """Under the strictest umask."""
-    repository = images.repository(f"{address}/team/images")
+    repository = users_repository(f"{address}/team/images")
     tag = images.push(admit(Results(with_image(made_up_cell(), IMAGE))), repository)["tag"]
     before = os.umask(0o077)
     yield lambda name: images.pull(repository, tag, Path(name))
@@ -55,7 +56,7 @@ def test_a_broken_upload_starts_again_at_a_new_address(address, here, monkeypatc
         return faults(chunk)
 
     with relaying(f"http://{address}", outage) as url:
-        repository = images.repository(f"{url.removeprefix('http://')}/team/broken")
+        repository = users_repository(f"{url.removeprefix('http://')}/team/broken")
         tag = images.push(admit(Results(with_image(made_up_cell(), IMAGE))), repository)["tag"]
         images.pull(repository, tag, here / "a.sif")
     assert len(places) == len(set(places)) == 3

@@ -43,6 +43,15 @@ def _variable(name: str) -> str:
     return name
 
 
+def _pattern(text: str) -> str:
+    try:
+        re.compile(f"(?:{text})".encode())
+    except re.error as error:
+        raise invalid(f"is not a regular expression: {error.msg}.", "Fix it.") from None
+    return text
+
+
+Pattern = Annotated[str, AfterValidator(_pattern)]
 Variables = dict[Annotated[str, AfterValidator(_variable)], str]
 PythonRequirement = Annotated[str, AfterValidator(_requirement)]
 
@@ -75,6 +84,17 @@ class Packages(Model):
 
 class Cost(Model):
     cpu_seconds: float = 0
+    joined_seconds: float = 0
+    memory_gb: float = 0
+
+
+class Join(Model):
+    """Files that are compiled in groups."""
+
+    files: Pattern
+    size: Annotated[int, Field(ge=2)]
+    private: Pattern = ""
+    compare: bool = True
     memory_gb: float = 0
 
 
@@ -101,6 +121,7 @@ class Rule(Model):
     load_env: Variables = {}
     image_env: Variables = {}
     torch_free: dict[str, Annotated[str, Field(pattern=r"^(c|gnu)(\+\+)?\d\w$")]] = {}
+    join: dict[str, Join] = {}
     costs: dict[str, Cost] = {}
     job_memory_gb: float = 0
     cpu_minutes: Annotated[float | str, BeforeValidator(_number_or_template)] = 0.0

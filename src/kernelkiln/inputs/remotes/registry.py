@@ -24,6 +24,8 @@ _MANIFEST_TYPES = (
     "application/vnd.docker.distribution.manifest.list.v2+json",
     "application/vnd.docker.distribution.manifest.v2+json",
 )
+_PART = r"[a-z0-9]+(?:[._-]+[a-z0-9]+)*"
+_REFERENCE = re.compile(rf"[a-z0-9.-]+(:\d+)?(/{_PART})+")
 _OCI_ARCH = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
@@ -44,6 +46,17 @@ def split_reference(reference: str) -> tuple[str, str]:
     if first == addresses.DOCKER_HUB and "/" not in rest:
         rest = f"library/{rest}"
     return f"{first}/{rest}", digest or tag
+
+
+def users_repository(reference: str, setting: str = "--registry") -> "Repository":
+    """In lower case, since GitHub's owners need not be, and registries' names must."""
+    name = reference.strip().removeprefix("oras://").rstrip("/").lower()
+    if not _REFERENCE.fullmatch(name):
+        raise InputError(
+            f"{setting}: this is not a repository's name.",
+            "Write it like ghcr.io/owner/images, with no tag and no login.",
+        )
+    return Repository(split_reference(name)[0], setting)
 
 
 class Repository:

@@ -9,10 +9,12 @@ import os
 import resource
 import subprocess
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from ..common import WORK, TaskError, run
-from . import origin, pool, toolchain, wheel
+from . import joining, objects, origin, pool, toolchain, wheel
+from .launch import SURVEY
 from .origin import SOURCE
 from .spec import Spec
 
@@ -26,15 +28,25 @@ def main(spec: Spec) -> None:
     # Without the cache, nothing that was compiled ahead would be kept.
     if "CCACHE_DISABLE" not in env or spec.task == "trial":
         _survey(spec, env)
-        units = pool.share(pool.surveyed(), *spec.shard)
-        (WORK / "files").write_text(str(len(units)))
-        (pool.sample if spec.task == "trial" else pool.compile_all)(units, spec.jobs)
+        _compile_ahead(spec)
     if spec.task == "wheel":
         origin.fresh_source(spec.prebuilt)
         run(spec.command, env, SOURCE)
         result = wheel.finish(_checked_wheel(spec), WORK / "out", spec)
         (WORK / "result.json").write_text(json.dumps(result))
         _trim_the_cache(env)
+
+
+def _compile_ahead(spec: Spec) -> None:
+    units, probes = joining.joined(pool.surveyed(), spec)
+    left = pool.share([unit for unit in units if not objects.is_recorded(unit)], *spec.shard)
+    (WORK / "files").write_text(str(len(left) + len(probes)))
+    if spec.task == "trial":
+        pool.sample(left, spec.jobs, tried={unit["family"] for unit in probes})
+    else:
+        pool.compile_all(left, spec.jobs)
+    if spec.task == "wheel":
+        pool.export([*left, *probes], spec.jobs)
 
 
 def _trim_the_cache(env: dict[str, str]) -> None:
@@ -52,12 +64,17 @@ def _survey(spec: Spec, env: dict[str, str]) -> None:
         run(spec.command, env, SOURCE)
         _checked_wheel(spec)
         return
-    # A build that runs what it compiles fails here, and then does its own compiling.
     with suppress(OSError):
         quiet = subprocess.DEVNULL
         done = subprocess.run(spec.command, env=env, cwd=SOURCE, stdout=quiet, stderr=quiet)
         if done.returncode == 0:
             _checked_wheel(spec)
+            return
+    # A build that runs what it compiles fails here, and then does its own compiling. But groups
+    # that were made from a part of the files would change the wheel.
+    if spec.launch["join"]:
+        Path(SURVEY).unlink(missing_ok=True)
+        _survey(replace(spec, task="trial"), env)
 
 
 def _checked_wheel(spec: Spec) -> Path:

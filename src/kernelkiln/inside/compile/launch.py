@@ -5,9 +5,9 @@ import os
 import re
 import sys
 
-from . import flags, objects
+from . import flags, groups, objects
+from .objects import SOURCE
 
-SOURCE = "/kiln/work/source/"
 SURVEY = "/tmp/survey.jsonl"
 OUTPUTS = "/tmp/outputs.jsonl"
 _SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".hip")
@@ -53,7 +53,10 @@ def main(compiler: str, own_flags: str, *given: str) -> int:
         return 0
     if not unit:
         os.execv(compiler, command)
-    outcome = objects.make(unit)
-    if not (outcome.state == "cached" and objects.is_recorded(unit)):
-        objects.record(unit, outcome)
+    with groups.announced(unit) as work:
+        if not work:
+            return 0
+        outcome = objects.make(work)
+    if not (outcome.state in objects.FOUND and objects.is_recorded(work)):
+        objects.record(work, outcome)
     return outcome.status

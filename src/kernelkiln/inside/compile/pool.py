@@ -11,14 +11,20 @@ from .objects import Unit
 
 
 def surveyed() -> list[Unit]:
-    """In an order that is the same on every node."""
     if not os.path.exists(SURVEY):
         return []
     with open(SURVEY) as stream:
         entries = [json.loads(line) for line in stream]
-    linked = {name for entry in entries for name in entry.get("linked", ())}
-    # An object that nothing links may be a probe, which is allowed to fail.
-    units = [e | {"needed": e["output"] in linked} for e in entries if "source" in e]
+    links = [set(entry["linked"]) for entry in entries if "linked" in entry]
+    return [
+        entry | {"links": [n for n, link in enumerate(links) if entry["output"] in link]}
+        for entry in entries
+        if "source" in entry
+    ]
+
+
+def longest_first(units: list[Unit]) -> list[Unit]:
+    """In an order that is the same on every node."""
     return sorted(units, key=lambda u: (-objects.cost_of(u)["cpu_seconds"], u["command"]))
 
 
@@ -39,10 +45,11 @@ def compile_all(units: list[Unit], jobs: int) -> None:
     def one(unit: Unit) -> None:
         if failed.is_set():
             return
-        outcome = objects.make(unit, quiet=not unit["needed"])
-        if unit["needed"] or not outcome.status:
+        # An object that nothing links may be a build script's test, which is allowed to fail.
+        outcome = objects.make(unit, quiet=not unit["links"])
+        if unit["links"] or not outcome.status:
             objects.record(unit, outcome)
-        if unit["needed"] and outcome.status:
+        if unit["links"] and outcome.status:
             failed.set()
 
     with ThreadPoolExecutor(jobs) as pool:
@@ -51,13 +58,18 @@ def compile_all(units: list[Unit], jobs: int) -> None:
         raise SystemExit("a compiler failed")
 
 
-def sample(units: list[Unit], jobs: int) -> None:
-    """Of the files that the cache lacks, compile one of each family."""
+def export(units: list[Unit], jobs: int) -> None:
+    with ThreadPoolExecutor(jobs) as pool:
+        list(pool.map(objects.export, units))
+
+
+def sample(units: list[Unit], jobs: int, tried: set[str]) -> None:
+    """Of the files that the cache lacks, compile one of each family that is yet to be tried."""
     with ThreadPoolExecutor(jobs) as pool:
         found = list(zip(units, pool.map(objects.look_up, units), strict=True))
     families: dict[str, list[Unit]] = {}
     for unit, outcome in found:
-        if outcome.state == "skipped":
+        if outcome.state == "skipped" and unit["family"] not in tried:
             families.setdefault(unit["family"], []).append(unit)
     chosen = [members[len(members) // 2] for members in families.values()]
     for unit, outcome in found:

@@ -17,15 +17,20 @@ from kernelkiln.common.files import (
 )
 from kernelkiln.inputs.lock.model import Lock
 from kernelkiln.pipeline.image.image import SIF, Image
-from kernelkiln.pipeline.manifest import Manifest
+from kernelkiln.pipeline.manifest import Manifest, WheelRecord
 from kernelkiln.pipeline.provenance.sbom import image_sbom, wheel_sbom
 from kernelkiln.pipeline.wheels.compile import Wheel
+from kernelkiln.pipeline.wheels.kernels import ARCHIVE
 
 LOCK, MANIFEST = "lock.json", "manifest.json"
 
 
 def sbom_of(file: str) -> str:
     return f"sboms/{Path(file).name}.cdx.json"
+
+
+def kernels_of(wheel: WheelRecord) -> str:
+    return f"kernels/{Path(wheel.component).name}.tar"
 
 
 @dataclass(frozen=True)
@@ -52,11 +57,14 @@ class Build:
 
     def files(self) -> list[str]:
         made = [*self.wheels(), *([SIF] if self.manifest.image else [])]
-        return [LOCK, *made, *map(sbom_of, made)]
+        kernels = [kernels_of(wheel) for wheel in self.manifest.wheels if wheel.kernels]
+        return [LOCK, *made, *map(sbom_of, made), *kernels]
 
     def fill(self, lock: Lock, wheels: Sequence[Wheel], image: Image | None) -> None:
         for wheel in wheels:
             copy(wheel.path, self.folder / "wheels" / wheel.path.name)
+            if wheel.record.kernels:
+                copy(wheel.folder / ARCHIVE, self.folder / kernels_of(wheel.record))
             sbom = wheel_sbom(lock, wheel, self.manifest.kiln)
             write_json(self.folder / sbom_of(wheel.path.name), sbom)
         if image:
@@ -79,7 +87,7 @@ class Build:
         holds.forget(self.image)
         for name in [*self.files(), *([] if self.manifest.image else [MANIFEST])]:
             (self.folder / name).unlink(missing_ok=True)
-        remove_if_empty(self.folder / "wheels", self.folder / "sboms", self.folder)
+        remove_if_empty(*(self.folder / name for name in ("wheels", "sboms", "kernels", "")))
 
 
 def is_same(source: Path, target: Path) -> bool:

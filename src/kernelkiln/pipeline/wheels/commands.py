@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelkiln.common import console
+from kernelkiln.inside.compile.objects import FOUND
 
 
 class CommandLog:
@@ -12,6 +13,8 @@ class CommandLog:
         self.path = path
         self.entries: list[dict[str, Any]] = []
         self.kills: list[dict[str, Any]] = []
+        self.unjoined = ""  # why kernel files are compiled one by one, if they are
+        self._news: list[str] = []
         self._read = 0
 
     def refresh(self) -> "CommandLog":
@@ -22,8 +25,26 @@ class CommandLog:
             if whole:
                 self._read += len(whole) + 1
                 for entry in map(json.loads, whole.splitlines()):
-                    (self.kills if entry["state"] == "killed" else self.entries).append(entry)
+                    self._add(entry)
         return self
+
+    def _add(self, entry: dict[str, Any]) -> None:
+        if entry["state"] == "unjoined":
+            self.unjoined = entry["reason"]
+            self._news.append(f"{self.unjoined}. Its kernel files are compiled one by one.")
+        elif entry["state"] == "killed":
+            self.kills.append(entry)
+            self._news.append(
+                f"the compiler of {entry['source']} was killed, probably for want of memory. "
+                f"Going on with {console.counted(entry['jobs'], 'job')}."
+            )
+        else:
+            self.entries.append(entry)
+
+    def tell(self, component: str) -> None:
+        """Warn of what has happened since the last time."""
+        while self._news:
+            console.warn(f"{component}: {self._news.pop(0)}")
 
     def count(self, *states: str) -> int:
         return sum(entry["state"] in states for entry in self.entries)
@@ -32,7 +53,7 @@ class CommandLog:
         made = [entry for entry in self.entries if entry["state"] != "skipped"]
         done = f"{len(made)} of {total} files" if total else console.counted(len(made), "file")
         last = f", the last {Path(made[-1]['source']).name}" if made else ""
-        return f"{done} ({self.count('cached')} from the cache){last}"
+        return f"{done} ({self.count(*FOUND)} from the cache){last}"
 
     def projected_seconds(self) -> float:
         """From a trial: the recipe's figures for the files left, at the pace of their sample."""
@@ -46,8 +67,8 @@ class CommandLog:
 
     def summary(self) -> dict[str, float]:
         return {
-            "files": self.count("compiled", "cached"),
-            "reused": self.count("cached"),
+            "files": self.count("compiled", *FOUND),
+            "reused": self.count(*FOUND),
             "compiled": self.count("compiled"),
             "killed": len(self.kills),
             "cpu_seconds": round(sum(entry.get("cpu_seconds", 0) for entry in self.entries)),

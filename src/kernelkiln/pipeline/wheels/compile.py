@@ -12,12 +12,15 @@ from kernelkiln.common import console
 from kernelkiln.common.errors import KilnError
 from kernelkiln.common.files import EPOCH, sha256_of, write_json
 from kernelkiln.common.keys import key_of
+from kernelkiln.common.redaction import redact
 from kernelkiln.containers.engines.engine import Mount
 from kernelkiln.containers.roots.assemble import parts_of
 from kernelkiln.containers.task import run_task
+from kernelkiln.inside.compile.objects import PUBLISHED
 from kernelkiln.inside.compile.spec import Spec
 from kernelkiln.pipeline.context import BuildContext
 from kernelkiln.pipeline.manifest import WheelRecord
+from kernelkiln.pipeline.wheels import kernels
 from kernelkiln.pipeline.wheels.commands import CommandLog
 from kernelkiln.pipeline.wheels.objects import CompileCache, toolchain_key
 from kernelkiln.pipeline.wheels.schedule import Budget
@@ -38,7 +41,10 @@ class Wheel:
 
 
 def wheel_key(context: BuildContext, source: PreparedSource) -> str:
-    return key_of(context.roots.key("builder"), source.key)
+    """A wheel that may hold published kernels serves only builds that trust the same place."""
+    own = key_of(context.roots.key("builder"), source.key)
+    trusts = context.kernels and source.rule.torch_free and not context.cache.has("wheels", own)
+    return key_of(own, redact(context.kernels or "")) if trusts else own
 
 
 def unbuilt(context: BuildContext, sources: list[PreparedSource]) -> list[PreparedSource]:
@@ -51,12 +57,20 @@ def build_wheel(context: BuildContext, source: PreparedSource, budget: Budget) -
     component = source.component
 
     def make(folder: Path) -> None:
-        with _compiled(context, source, budget, "wheel") as (work, commands):
+        with compiled(context, source, budget, "wheel") as (work, commands, taken):
             result = json.loads((work / "result.json").read_text())
             wheel = (work / "out" / result["file"]).rename(folder / result["file"])
             record = {"component": component.name, **result, "sha256": sha256_of(wheel)}
             record |= {"size": wheel.stat().st_size, "options": dict(component.options)}
             record |= {"trimmed": component.trimmed(), "engine": context.engine.name}
+            name = kernels.name_of(context, source)
+            if packed := kernels.pack(name, work / "kernels", taken, folder):
+                record["kernels"] = packed.as_json()
+            if taken and (count := commands.count("published")):
+                origin = {"place": taken.place, "sha256": taken.sha256, "files": count}
+                record["published_kernels"] = origin
+            if commands.unjoined:
+                record["unjoined"] = commands.unjoined
             write_json(folder / "wheel.json", record | {"compile": commands.summary()})
             commands.path.touch()
             commands.path.rename(folder / f"{component.name}.commands.jsonl")
@@ -81,7 +95,7 @@ def try_out(
 
     The wheel's files, in which the compiled modules are empty, go to a subfolder of `folder`.
     """
-    with _compiled(context, source, budget, "trial") as (work, commands):
+    with compiled(context, source, budget, "trial") as (work, commands, _):
         (work / "wheel").rename(folder / source.component.name)
         return commands
 
@@ -90,43 +104,41 @@ def compile_shard(
     context: BuildContext, source: PreparedSource, budget: Budget, index: int, count: int
 ) -> CommandLog:
     """Put one share of the files into the compile cache."""
-    with _compiled(context, source, budget, "shard", (index, count)) as (_, commands):
+    with compiled(context, source, budget, "shard", (index, count)) as (_, commands, _):
         return commands
 
 
 @contextmanager
-def _compiled(
+def compiled(
     context: BuildContext,
     source: PreparedSource,
     budget: Budget,
     task: str,
     shard: tuple[int, int] = (0, 1),
-) -> Iterator[tuple[Path, CommandLog]]:
+) -> Iterator[tuple[Path, CommandLog, kernels.Taken | None]]:
+    """Run a task in the builder. Yield its folder, its calls and the published kernels it had."""
     root, name, engine = context.roots.get("builder"), source.component.name, context.engine
     cache = CompileCache.of(context.cache, shared=context.shares_objects)
     stage = {"wheel": "wheels", "shard": f"shard {shard[0]} of {shard[1]}"}.get(task, task)
     suffix = {"wheel": "", "shard": f".shard-{shard[0]}"}.get(task, f".{task}")
     jobs = budget.room.jobs(source.rule.memory_gb)
     spec = _spec(context, source, cache, task=task, shard=shard, jobs=budget.room.cores)
+    taken = kernels.take(context, source)
     with context.cache.scratch(f"compile-{wheel_key(context, source)}{suffix}") as work:
         commands, counted = CommandLog(work / "commands.jsonl"), work / "files"
         mounts = [
             Mount(source.tree, "/kiln/work/pristine"),
             Mount(budget.slots, "/kiln/work/slots", writable=True),
             Mount(cache.folder, "/kiln/ccache", writable=True),
+            *([Mount(taken.folder, PUBLISHED)] if taken else []),
         ]
-        for folder in ("pristine", "slots"):
+        for folder in ("pristine", "slots", "kernels", *["published"] * bool(taken)):
             (work / folder).mkdir()
 
         def tick() -> None:
             budget.check()
-            told = len(commands.kills)
             report(commands.refresh().progress(counted.read_text() if counted.exists() else ""))
-            for kill in commands.kills[told:]:
-                console.warn(
-                    f"{name}: the compiler of {kill['source']} was killed, probably for want of "
-                    f"memory. Going on with {console.counted(kill['jobs'], 'job')}."
-                )
+            commands.tell(name)
 
         title = f"{stage}: {name}, {console.counted(jobs, 'job')}, in {engine.name}"
         with console.step(title) as report, _naming_what_was_left_out(work / "left-out"):
@@ -140,7 +152,8 @@ def _compiled(
                 mounts=mounts,
                 tick=tick,
             )
-        yield work, commands.refresh()
+        commands.refresh().tell(name)
+        yield work, commands, taken
 
 
 @contextmanager
@@ -174,6 +187,7 @@ def _spec(context: BuildContext, source: PreparedSource, cache: CompileCache, **
             "cpu": cell.cpu,
             "wavefront": min(cell.facts().wavefronts),
             "torch_free": rule.torch_free,
+            "join": {name: join.model_dump() for name, join in rule.join.items()},
             "job_memory_gb": source.rule.memory_gb,
             "costs": {files: cost.model_dump() for files, cost in rule.costs.items()},
             "toolchain_key": key_of(toolchain_key(context.lock), source.headers_key),

@@ -37,8 +37,8 @@ def summed(here):
 def trimmed(here):
     """Fills in one of FlashAttention's templates, for head dimension 128 in bf16."""
 
-    def filled(vendor, name):
-        options = "options: {flash-attn: {head_dims: 128, dtypes: bf16, features: [alibi, local]}}"
+    def filled(vendor, name, more="features: [alibi, local]"):
+        options = f"options: {{flash-attn: {{head_dims: 128, dtypes: bf16, {more}}}}}"
         matrix = CUDA if vendor == "cuda" else ROCM
         (here / "m.yaml").write_text(f"components: flash-attn\n{matrix}{options}")
         (cell,) = load_cells("m.yaml")
@@ -111,12 +111,34 @@ def test_flash_attention_refuses_a_target_that_it_would_drop(summed, target):
 def test_a_trimmed_wheel_knows_which_shapes_it_serves(trimmed, vendor, head_dim, dtype, served):
     names = {}
     exec(trimmed(vendor, "check_shape.py.j2"), names)
-    query = SimpleNamespace(shape=(1, 2, head_dim), dtype=f"torch.{dtype}")
+    query = {"q": SimpleNamespace(shape=(1, 2, head_dim), dtype=f"torch.{dtype}")}
     if served:
         assert names["checked"](query, "kernels") == "kernels"
     else:
         with pytest.raises(RuntimeError, match=f"lacks {head_dim} in"):
             names["checked"](query, "kernels")
+
+
+@pytest.mark.parametrize("vendor", ["cuda", "rocm"])
+@pytest.mark.parametrize(
+    ("arguments", "remedy"),
+    [
+        ({"dropout_p": 0.1}, "dropout in `features`"),
+        ({"alibi_slopes": object()}, "alibi in `features`"),
+        ({"k_cache": object()}, "`decoding: true`"),
+        ({"block_table": object()}, "`decoding: true`"),
+    ],
+)
+def test_a_wheel_for_training_refuses_only_what_it_lacks(trimmed, vendor, arguments, remedy):
+    training, whole = {}, {}
+    exec(trimmed(vendor, "check_shape.py.j2", "features: none, decoding: false"), training)
+    exec(trimmed(vendor, "check_shape.py.j2", ""), whole)
+    plain = {"q": SimpleNamespace(shape=(1, 2, 128), dtype="torch.bfloat16")}
+    plain |= {"dropout_p": 0.0, "alibi_slopes": None, "block_table": None}
+    assert training["checked"](plain, "kernels") == "kernels"
+    assert whole["checked"](plain | arguments, "kernels") == "kernels"
+    with pytest.raises(RuntimeError, match=remedy):
+        training["checked"](plain | arguments, "kernels")
 
 
 def test_trimmed_bindings_link_with_only_the_kernels_that_were_built(trimmed, here):
