@@ -143,15 +143,6 @@ jobs:
           APPTAINER_DOCKER_USERNAME: ${{ github.actor }}
           APPTAINER_DOCKER_PASSWORD: ${{ secrets.GITHUB_TOKEN }}
         run: ./nox -s "build($CELL)" -- --kernels "oras://$REGISTRY"
-      - name: Pack the objects, so that another attempt can go on from them
-        if: failure()
-        run: mkdir -p objects && tar -cf "build@$GITHUB_RUN_ATTEMPT.tar" objects
-      - if: failure()
-        uses: actions/upload-artifact@v7
-        with:
-          name: objects-${{ matrix.slug }}@build@${{ github.run_attempt }}
-          path: build@${{ github.run_attempt }}.tar
-          retention-days: 5
       - env:
           CELL: ${{ matrix.id }}
           APPTAINER_DOCKER_USERNAME: ${{ github.actor }}
@@ -167,6 +158,15 @@ jobs:
         with:
           name: passed-${{ matrix.slug }}@${{ github.run_attempt }}
           path: ${{ matrix.slug }}@${{ github.run_attempt }}.tar
+          retention-days: 5
+      - name: Pack the objects, so that another attempt can go on from them
+        if: failure()
+        run: mkdir -p objects && tar -cf "build@$GITHUB_RUN_ATTEMPT.tar" objects
+      - if: failure()
+        uses: actions/upload-artifact@v7
+        with:
+          name: objects-${{ matrix.slug }}@build@${{ github.run_attempt }}
+          path: build@${{ github.run_attempt }}.tar
           retention-days: 5
       - if: failure()
         uses: actions/upload-artifact@v7

@@ -131,7 +131,8 @@ def comparisons():
     on_cuda = not torch.version.hip
     found = every_use(sizes, dtypes, has_softcap=on_cuda and "softcap" in built.get("features", ()))
     if not built.get("decoding", True):
-        found = [c if c.backward else replace(c, refusal="no kernels for decoding") for c in found]
+        lacking = "no kernels for decoding|softcap"
+        found = [check if check.backward else replace(check, refusal=lacking) for check in found]
     if on_cuda:
         # Four 16-bit tensors and one of 32 bits, each of 2**31 elements; and room for the rest.
         found.append(replace(long_batch(sizes[0], dtypes[-1]), gpu_bytes=30 * 2**30))

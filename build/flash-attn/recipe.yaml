@@ -202,6 +202,14 @@ rules:
         file: csrc/composable_kernel/example/ck_tile/01_fmha/fmha_bwd.hpp
         find: struct FmhaMasks
         replace: struct FmhaBwdMasks
+
+  - when:
+      vendor: rocm
+      option: {backend: native}
+      version: ">=2.8,<2.9"
+      contains: {csrc/composable_kernel/example/ck_tile/01_fmha/codegen/ops/fmha_fwd.py: F_logits}
+    tuning: true
+    edits:
       - why: generate no forward kernel with a soft cap, or without the log-sum-exp
         file: csrc/composable_kernel/example/ck_tile/01_fmha/codegen/ops/fmha_fwd.py
         regex: true

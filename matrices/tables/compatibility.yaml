@@ -46,7 +46,7 @@ refuse:
   - key: options
     when: {component: flash-attn, option: {backend: triton}, trimmed: true}
     reason: FlashAttention's Triton back end has no compiled kernels to trim.
-    remedy: Remove `head_dims`, `dtypes` and `ck_filters`.
+    remedy: Remove `head_dims`, `dtypes`, `features`, `decoding` and `ck_filters`.
   - key: sources
     when: {component: deepspeed, version: "<0.15"}
     reason: the recipe knows DeepSpeed's build from 0.15 on.

@@ -22,6 +22,7 @@ from kernelkiln.pipeline.wheels import edits
 CUDA, CK = "cuda: 13.0\ntarget: sm_90\n", "rocm: 6.3\ntarget: gfx90a\n"
 TRITON = CK + "options: {flash-attn: {backend: triton}}\n"
 EARLIER = "sources: {flash-attn: {version: 2.8.3}}\n"
+TRAINING = "options: {flash-attn: {dtypes: bf16, features: none, decoding: false}}\n"
 CK_7 = "rocm: 7.2\ntarget: gfx90a\n"
 GENERATOR = "csrc/composable_kernel/example/ck_tile/01_fmha"
 PIPELINES = "csrc/composable_kernel/include/ck_tile/ops/fmha/pipeline"
@@ -153,6 +154,7 @@ def generated(tree, folder):
     trims = {"ck_filter": lambda api: ""}
     if (tree / "kiln_trim.py").exists():
         exec((tree / "kiln_trim.py").read_text(), trims)
+        trims["GENERATOR"] = tree / trims["GENERATOR"]
     for api in ("fwd", "fwd_appendkv", "fwd_splitkv", "bwd"):
         options = ["-d", api, "--receipt=2", "--optdim=32,64,128,256", "--output_dir", folder]
         script = [sys.executable, tree / GENERATOR / "generate.py"]
@@ -168,9 +170,8 @@ def test_ck_generates_only_what_can_be_called_and_was_asked_for(source, tmp_path
     also_dead = r"_combine_.*_nlse_|splitkv_d.*_group_.*_npagedkv"
     assert ours == {name for name in upstream - dead if not re.search(also_dead, name)}
     assert len(ours) == 2084
-    options = "options: {flash-attn: {dtypes: bf16, features: none, decoding: false}}\n"
     unwanted = r"_fp16_|_fp8_|_alibi_|_dropout_|kv_(?!api)"
-    training = generated(source(CK + options), tmp_path / "training")
+    training = generated(source(CK + TRAINING), tmp_path / "training")
     assert training == {name for name in ours if not re.search(unwanted, name)}
 
 
@@ -213,7 +214,7 @@ def test_a_tile_shape_is_compiled_only_if_some_gpu_would_choose_it(cuda, tmp_pat
 @pytest.fixture(scope="module")
 def trials(source, quickstart):
     trees = source(CK + EARLIER, patched=False), source(CK + EARLIER), source(TRITON + EARLIER)
-    script = (REPOSITORY / "tests/support/flash_trials.py", *trees)
+    script = (REPOSITORY / "tests/support/flash_trials.py", *trees, source(CK + TRAINING))
     return json.loads(quickstart.kiln("exec", "quickstart", "--", "python", *script).stdout)
 
 
@@ -233,6 +234,10 @@ class TestOverStandInKernels:
     def test_the_recipe_mends_them_all(self, trials):
         assert not having("problem", trials["ck"])
         assert having("refused", trials["ck"]) == CAPPED
+
+    def test_a_wheel_for_training_passes_without_decoding(self, trials):
+        assert not having("problem", trials["ck for training"])
+        assert having("refused", trials["ck for training"]) == {"decoding", *CAPPED}
 
     def test_on_cuda_softcap_must_work(self, trials):
         assert not having("problem", trials["cuda"]) | having("refused", trials["cuda"])

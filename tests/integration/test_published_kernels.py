@@ -52,7 +52,7 @@ def test_a_damaged_or_mismatched_archive_is_refused(published):
         (project.folder / "matrices/many.yaml").read_text().replace("files: 2", "files: 3")
     )
     said = project.kiln(*BUILD, "--kernels", "wheelhouse").stderr
-    assert "are not published there, so they are compiled" in said
+    assert "are not published there" in said
     wanted = json.loads((project.results / "manifest.json").read_text())["wheels"][0]["kernels"]
     shutil.copy(listing, listing.with_name(f"{wanted['name']}.json"))
     for record in project.own.glob("wheels/*/many.log"):

@@ -1,6 +1,6 @@
 """Runs beside torch: FlashAttention's real Python code, over stand-ins for its kernels.
 
-The arguments are the source as released, as patched for CK, and for Triton.
+The arguments are the source as released, as patched for CK, for Triton, and for training.
 """
 
 import json
@@ -14,7 +14,7 @@ import torch
 from flash_kernels import Ck, Cuda, flash_attn_over
 from shipped_checks import checks_of
 
-released, for_ck, for_triton = sys.argv[1:]
+released, for_ck, for_triton, for_training = sys.argv[1:]
 flash = checks_of("flash-attn")
 torch.set_num_threads(1)
 LIMIT = 2**19

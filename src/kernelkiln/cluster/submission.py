@@ -18,6 +18,7 @@ from kernelkiln.common.resources import Resources
 from kernelkiln.config.matrix.cell import Cell
 from kernelkiln.containers.engines.choose import require_builder
 from kernelkiln.inputs.lock.locking import lock_cell
+from kernelkiln.inputs.remotes.kernels import place_of
 from kernelkiln.inputs.store.store import Store
 from kernelkiln.pipeline import STAGES
 from kernelkiln.pipeline.build import is_finished
@@ -57,7 +58,7 @@ def submit(cell: Cell, matrix: Path | None, request: SubmitRequest) -> dict[str,
     with exclusive(logs / "submit.kiln-lease", "this cell's jobs"):
         if jobs := _active_jobs(logs):
             result["state"] = "queued"
-        elif _finished(cell, request.until):
+        elif _finished(cell, request):
             result["state"] = "finished"
         else:
             options = _options(cell, queue, minutes, request)
@@ -68,7 +69,7 @@ def submit(cell: Cell, matrix: Path | None, request: SubmitRequest) -> dict[str,
                 return result | {"state": "planned", "options": options}
             jobs, result["state"] = _queue(scripts, options, result["shards"], logs), "submitted"
     if jobs and request.wait and not request.dry_run:
-        _wait(cell, jobs, request.until)
+        _wait(cell, jobs, request)
     return result | {key: jobs.get(role) for role, key in _KEYS.items()}
 
 
@@ -93,10 +94,10 @@ def _active_jobs(logs: Path) -> Jobs:
     }
 
 
-def _finished(cell: Cell, until: str) -> bool:
-    store = Store(Cache.from_environment())
+def _finished(cell: Cell, request: SubmitRequest) -> bool:
+    store, trusting = Store(Cache.from_environment()), bool(place_of(request.kernels))
     with store.cache.in_use():
-        return is_finished(cell, lock_cell(store, cell), until)
+        return is_finished(cell, lock_cell(store, cell), request.until, trusting=trusting)
 
 
 def _options(cell: Cell, queue: slurm.Partition, minutes: int, request: SubmitRequest) -> list[str]:
@@ -127,8 +128,8 @@ def _prepare(cell: Cell, node: Resources, minutes: int, request: SubmitRequest) 
     """Compute nodes have no network, and would only wait for each other to unpack the builder."""
     with open_context(cell, UP_TO_WHEELS, engine="apptainer", kernels=request.kernels) as context:
         pending = unbuilt(context, prepare_all(context))
-        # What is left beside published kernels takes minutes, which the link job has.
-        pending = [source for source in pending if not kernels.take(context, source)]
+        for source in pending:
+            kernels.take(context, source)
         context.roots.get("builder")
     seconds = compile_seconds(cell, {each.component.name: each.rule for each in pending}, node)
     count = (request.shards or shard_count(seconds, minutes)) if pending else 0
@@ -188,7 +189,7 @@ def _queue(scripts: Mapping[str, str], options: Sequence[str], shards: int, logs
     return jobs
 
 
-def _wait(cell: Cell, jobs: Jobs, until: str) -> None:
+def _wait(cell: Cell, jobs: Jobs, request: SubmitRequest) -> None:
     logs = Results.of(cell).logs
     console.say(f"Waiting for {', '.join(jobs.values())}; their logs go to {data.shown(logs)}.")
     if "trial" in jobs and (state := slurm.wait_for(jobs["trial"])) not in (None, "COMPLETED"):
@@ -198,7 +199,7 @@ def _wait(cell: Cell, jobs: Jobs, until: str) -> None:
     if "link" not in jobs:
         raise KilnError("Its link job is gone.", "Submit it again when the others have ended.")
     state = slurm.wait_for(jobs["link"])
-    if not (state == "COMPLETED" if state else _finished(cell, until)):
+    if not (state == "COMPLETED" if state else _finished(cell, request)):
         raise _failure(f"The link job {jobs['link']} failed.", logs / "slurm-link.log")
 
 

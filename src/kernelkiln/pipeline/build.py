@@ -167,12 +167,15 @@ def _required(made: Build, *names: str) -> Build:
     return made
 
 
-def is_finished(cell: Cell, lock: Lock, until: str) -> bool:
+def is_finished(cell: Cell, lock: Lock, until: str, *, trusting: bool = False) -> bool:
+    """Unless it is `trusting`, a build with published kernels does not count."""
     results = Results.of(cell)
     made = results.latest()
     if not made or made.manifest.build_key != build_key(cell, lock):
         return False
     manifest = made.manifest
+    if not trusting and any(wheel.published_kernels for wheel in manifest.wheels):
+        return False
     hashes = made.wheels() | {kept.LOCK: manifest.lock_sha256}
     whole = all((results.folder / name).is_file() for name in made.files() if name != SIF)
     whole = whole and all(sha256_of(results.folder / n) == each for n, each in hashes.items())

@@ -43,6 +43,7 @@ class WheelRecord(Record):
     options: Mapping[str, Sequence[str]] = {}
     trimmed: Mapping[str, Sequence[str]]
     kernels: KernelsRecord | None = None
+    published_kernels: Mapping[str, str | int] = {}
 
 
 class ImageRecord(Record):

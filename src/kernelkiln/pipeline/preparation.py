@@ -1,6 +1,5 @@
 """The steps before any compile: lock, fetch, and check each recipe against its source."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -38,8 +37,7 @@ def open_context(
     with store.cache.in_use():
         # A wrong setting or a stopped engine is reported now, not after the download.
         CompileCache.of(store.cache)
-        kernels = kernels or os.environ.get("KILN_KERNELS")
-        place = place_of(kernels) if kernels else None
+        place = place_of(kernels)
         if "builder" in stages:
             require_builder(engine)
         if engine:

@@ -87,14 +87,15 @@ def _one(
         require_successor(manifest, history, named=named)
     archives = kernels.archives_of(candidate) if request.with_kernels else []
     entry: dict[str, Any] = {"id": manifest.id, "build": manifest.name}
+    # First, so that the hours which they took outlast a failed push of the image.
+    if registry:
+        for record, archive in archives:
+            kernels.push(record, archive, registry)
     entry["image"] = images.push(candidate, registry) if registry else None
     if house:
         build = house.add(candidate, request.with_torch)
         entry |= {"index": f"simple/{build.index}/", "wheels": build.wheels}
-    for record, archive in archives:
-        if registry:
-            kernels.push(record, archive, registry)
-        if house:
+        for record, archive in archives:
             house.put_kernels(record, archive)
     if request.with_kernels:
         entry["kernels"] = [record.name for record, _ in archives]

@@ -52,5 +52,6 @@ def test_a_kernels_command_is_the_same_for_every_torch_and_python():
 
     old = command(11, "-std=c++17", '-DPYBIND11_STDLIB="_libstdcpp"', "-D_GLIBCXX_USE_CXX11_ABI=1")
     assert old == command(12, "-std=c++20", "-DTORCH_EXTENSION_NAME=a")
+    assert old == command(12, "-DHIP_ENABLE_WARP_SYNC_BUILTINS=1")
     assert "-Ick" in old
     assert old != command(12, "-D_GLIBCXX_USE_CXX11_ABI=0")

@@ -1,11 +1,12 @@
 """Finds an archive of published kernels in a wheelhouse or a registry."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Literal
 from urllib.parse import urljoin
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from kernelkiln.common.errors import InputError, KilnError
 from kernelkiln.common.files import expanded
@@ -41,8 +42,10 @@ def tag_of(name: str) -> str:
     return f"kernels-{name}"
 
 
-def place_of(given: str) -> str:
+def place_of(option: str | None) -> str | None:
     """An address, also for a folder."""
+    if not (given := option or os.environ.get("KILN_KERNELS")):
+        return None
     if given.startswith("oras://"):
         return f"oras://{users_repository(given, SETTING).name}"
     if given.startswith(("https://", "http://", "file://")):
@@ -58,7 +61,7 @@ def place_of(given: str) -> str:
 def find(place: str, name: str) -> Published | None:
     try:
         return (_in_registry if place.startswith("oras://") else _in_wheelhouse)(place, name)
-    except ValidationError:
+    except ValueError:
         raise KilnError(
             f"The kernels at {redact(place)} are refused: the entry for {name} is damaged, or is "
             "from a later kiln.",
@@ -71,7 +74,7 @@ def _in_registry(place: str, name: str) -> Published | None:
     if not (manifest := source.manifest_if_any(tag_of(name))):
         return None
     layers: Iterator[dict[str, str]] = (
-        each for each in manifest.get("layers", []) if each.get("mediaType") == LAYER
+        each for each in manifest.get("layers") or [] if each.get("mediaType") == LAYER
     )
     sha256 = Listing(sha256=str(next(layers, {}).get("digest")).removeprefix("sha256:")).sha256
     return Published(sha256, source.remote, lambda: source.blob(sha256))
@@ -91,4 +94,5 @@ def _in_wheelhouse(place: str, name: str) -> Published | None:
     if (text := http.patiently(remote, attempt)) is None:
         return None
     listing = Listing.model_validate_json(text)
-    return Published(listing.sha256, remote, lambda: (urljoin(url, listing.url), {}))
+    archive = urljoin(url, listing.url)
+    return Published(listing.sha256, remote, lambda: (archive, {}))

@@ -12,6 +12,7 @@ _FOR_TORCH = re.compile(
     r"-D(TORCH_\w+|PYBIND11_\w+|Py_LIMITED_API|HIPBLAS_V2)(=.*)?|-D_GLIBCXX_USE_CXX11_ABI=1"
     r"|-I.*/(site-packages/torch/include(/.*)?|include/python3[^/]*)"
 )
+_WARP_SYNC = "-DHIP_ENABLE_WARP_SYNC_BUILTINS=1"
 
 
 def wrong_flag(flags: str, wavefront: int) -> str | None:
@@ -44,6 +45,8 @@ def final_command(
         # With torch's folders off the path, a file that does need them fails to compile.
         command = [w for w in command if not (_FOR_TORCH.fullmatch(w) or w.startswith("-std="))]
         command.append(f"-std={standard}")
+        if os.path.basename(command[0]) == "hipcc":  # only some versions of torch give this
+            command = [*(word for word in command if word != _WARP_SYNC), _WARP_SYNC]
     if os.path.basename(command[0]) == "hipcc":
         # Its default id for a file changes with the command line. The folder names the Python.
         name = f"{source} {re.sub(r'/temp[.][^/]+/', '/', output)}"

@@ -76,7 +76,9 @@ def _group(members: list[Unit], join: str) -> Unit:
 def _led_by(first: Unit, plan: dict[str, Any]) -> Unit:
     """The group's unit. Its file lies beside its members, so that it finds the same headers."""
     folder, name = os.path.split(_spelled(first))
-    joined = os.path.join(folder, f"joined_{name}")
+    # A file may lead two groups, for two modules.
+    mark = objects.digest([member["source"] for member in plan["members"]])[:8]
+    joined = os.path.join(folder, f"joined_{mark}_{name}")
     command = [joined if word == _spelled(first) else word for word in first["command"]]
     family = f"{first['family']}:{plan['join']}"
     return first | plan | {"command": command, "family": family, "joined": _path(joined, first)}

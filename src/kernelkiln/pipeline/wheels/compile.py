@@ -63,14 +63,10 @@ def build_wheel(context: BuildContext, source: PreparedSource, budget: Budget) -
             record = {"component": component.name, **result, "sha256": sha256_of(wheel)}
             record |= {"size": wheel.stat().st_size, "options": dict(component.options)}
             record |= {"trimmed": component.trimmed(), "engine": context.engine.name}
-            name = kernels.name_of(context, source)
-            if packed := kernels.pack(name, work / "kernels", taken, folder):
-                record["kernels"] = packed.as_json()
-            if taken and (count := commands.count("published")):
-                origin = {"place": taken.place, "sha256": taken.sha256, "files": count}
-                record["published_kernels"] = origin
-            if commands.unjoined:
-                record["unjoined"] = commands.unjoined
+            record |= kernels.keep(
+                context, source, work, taken, commands.count("published"), folder
+            )
+            record |= {"unjoined": commands.unjoined} if commands.unjoined else {}
             write_json(folder / "wheel.json", record | {"compile": commands.summary()})
             commands.path.touch()
             commands.path.rename(folder / f"{component.name}.commands.jsonl")

@@ -4,19 +4,22 @@ An archive holds entries of ccache's, which uses one only for the same command, 
 """
 
 import json
+import re
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
 
 from kernelkiln.common import console
 from kernelkiln.common.errors import KilnError
-from kernelkiln.common.files import sha256_of, write_json
+from kernelkiln.common.files import sha256_of, write_json, write_text
 from kernelkiln.common.keys import key_of
 from kernelkiln.common.redaction import redact
 from kernelkiln.inputs.remotes import kernels as remote
 from kernelkiln.inputs.store import archives
 from kernelkiln.inputs.store.download import complete
 from kernelkiln.pipeline.context import BuildContext
-from kernelkiln.pipeline.manifest import KernelsRecord
 from kernelkiln.pipeline.wheels.objects import toolchain_key
 from kernelkiln.pipeline.wheels.sources import PreparedSource
 
@@ -35,21 +38,34 @@ def name_of(context: BuildContext, source: PreparedSource) -> str:
     component = source.component
     options = {name: sorted(values) for name, values in component.options.items()}
     origin = context.lock.source(component.name).files[0].sha256
-    key = key_of(
-        toolchain_key(context.lock), context.cell.targets, origin, source.headers_key, options
-    )
-    return f"{component.name}-{key}"
+    groups = {name: join.model_dump() for name, join in source.rule.join.items()}
+    compilers, targets = toolchain_key(context.lock), context.cell.targets
+    key = key_of(compilers, targets, origin, source.headers_key, options, groups)
+    return f"{re.sub(r'[^A-Za-z0-9-]|^-', '_', component.name)}-{key}"
 
 
-def pack(name: str, entries: Path, taken: Taken | None, folder: Path) -> KernelsRecord | None:
-    """With all of what was taken, so that publishing it again loses nothing."""
-    files = archives.named_files(taken.folder) if taken else {}
-    files |= {path.name: path for path in entries.glob("[0-9a-z]*")}
-    if not files:
-        return None
-    write_json(label := entries.with_name(_LABEL), {"format": 1, "name": name})
-    archives.pack_files(dict(sorted((files | {_LABEL: label}).items())), folder / ARCHIVE)
-    return KernelsRecord(name=name, sha256=sha256_of(folder / ARCHIVE))
+def keep(
+    context: BuildContext,
+    source: PreparedSource,
+    work: Path,
+    taken: Taken | None,
+    hits: int,
+    to: Path,
+) -> dict[str, Any]:
+    """Pack what a compile exported and what it took. Return that part of the wheel's record."""
+    name, record, files = name_of(context, source), {}, {}
+    if taken and hits:
+        files = archives.named_files(taken.folder)
+        record["published_kernels"] = {"place": taken.place, "sha256": taken.sha256, "files": hits}
+    elif taken:
+        console.warn(
+            f"none of the published kernels {name} had the flags and headers of this build."
+        )
+    if files := files | {path.name: path for path in work.glob("kernels/[0-9a-z]*")}:
+        write_json(work / _LABEL, {"format": 1, "name": name})
+        archives.pack_files(dict(sorted((files | {_LABEL: work / _LABEL}).items())), to / ARCHIVE)
+        record["kernels"] = {"name": name, "sha256": sha256_of(to / ARCHIVE)}
+    return record
 
 
 def take(context: BuildContext, source: PreparedSource) -> Taken | None:
@@ -57,17 +73,20 @@ def take(context: BuildContext, source: PreparedSource) -> Taken | None:
     if not (context.kernels and source.rule.torch_free):
         return None
     place, name, cache = context.kernels, name_of(context, source), context.cache
-    shown, key = redact(place), key_of(redact(place), name)
-    hashed = cache.path("kernels", key, "sha256")
-    if not context.offline or place.startswith("file://"):
-        found = remote.find(place, name)
-        if cache.has("kernels", key) and not (found and found.sha256 == hashed.read_text()):
-            cache.discard("kernels", key)
-        if found:
-            cache.entry("kernels", key, lambda folder: _fetch(found, shown, name, folder))
-    if cache.has("kernels", key):
-        return Taken(hashed.with_name("entries"), shown, hashed.read_text())
-    state = "were not fetched" if context.offline else "are not published there"
+    shown = redact(place)
+    # An archive is never replaced, since another build may be reading it.
+    last = cache.folder("kernels") / key_of(shown, name)
+    sha256 = last.read_text() if context.offline and last.is_file() else ""
+    if (not context.offline or place.startswith("file://")) and (found := remote.find(place, name)):
+        cache.entry("kernels", key_of(found.sha256, name), partial(_fetch, found, shown, name))
+        write_text(last, sha256 := found.sha256)
+    if cache.has("kernels", key := key_of(sha256, name)):
+        # Manifests are published, and where a folder lies is its owner's affair.
+        known_as = Path(unquote(shown)).name if place.startswith("file://") else shown
+        return Taken(cache.path("kernels", key, "entries"), known_as, sha256)
+    state = (
+        "were not fetched" if context.offline else "are not published there, or are hidden from you"
+    )
     console.warn(
         f"{source.component.name}: {shown}: kernels for this cell's compilers, targets, source and "
         f"options ({name}) {state}, so they are compiled."
@@ -95,4 +114,3 @@ def _fetch(found: remote.Published, shown: str, name: str, folder: Path) -> None
     if label != {"format": 1, "name": name}:
         raise refused("the archive is for other compilers, targets, sources or options")
     archive.unlink()
-    (folder / "sha256").write_text(found.sha256)
