@@ -120,6 +120,7 @@ found = {
     "cuda that refuses softcap": gpu_level(Ck(), for_ck, None),
     "ck as released": gpu_level(Ck(), released, "6.3"),
     "ck": gpu_level(Ck(), for_ck, "6.3"),
+    "ck for training": gpu_level(Ck(), for_training, "6.3"),
     "long batch": [long_batch(Cuda()), long_batch(Cuda(wraps_at=LIMIT))],
     "caches": caches(),
     "ignored by ck": ignored_by_ck(),
