@@ -14,6 +14,34 @@ compilers:
   [binutils*, gcc*, gxx*, conda-gcc-specs, libgcc-devel*, libstdcxx-devel*, sysroot*, kernel-headers*,
    cuda-nvcc*, cuda-nvvm*, cuda-crt*, cuda-cccl*, cuda-cudart*, rocm-sdk-core, rocm-sdk-devel]
 
+# What builds a package that comes as source, beside its own build requirements
+source_builds:
+  ["python={{ python }}", "gcc={{ gcc }}", "gxx={{ gcc }}", "sysroot_{{ platform }}=2.28", binutils,
+   bash, coreutils, findutils, gawk, grep, sed, which, git, make, cmake, ninja, patchelf, pkg-config]
+
+# The packages that have the libraries which wheels expect of a system, for `load` to name
+libraries:
+  libGL.so.*: libgl
+  libEGL.so.*: libegl
+  libOpenGL.so.*: libopengl
+  libGLU.so.*: libglu
+  libg*-2.0.so.*: libglib
+  libxcb*: libxcb
+  libX11*: xorg-libx11
+  libXext.so.*: xorg-libxext
+  libXrender.so.*: xorg-libxrender
+  libICE.so.*: xorg-libice
+  libSM.so.*: xorg-libsm
+  libav*.so.*: ffmpeg
+  libsndfile.so*: libsndfile
+  libsox.so*: sox
+  libaio.so.*: libaio
+  libnuma.so.*: libnuma
+  libpq.so.*: libpq
+  libcrypt.so.1: libxcrypt1
+  libfontconfig.so.*: fontconfig
+  libusb-1.0.so.*: libusb
+
 groups:
   - builder:
       conda:
@@ -31,7 +59,9 @@ groups:
         - which
       python: [setuptools>=77, packaging]
     image:
-      conda: ["python={{ python }}", bash, coreutils, grep, sed, findutils, which]
+      conda:
+        ["python={{ python }}", bash, coreutils, grep, sed, findutils, which, gawk, diffutils, less,
+         procps-ng, tar, gzip, unzip, curl, git]
 
   - when: {torch: ">=0"} # any but `none`
     builder:

@@ -49,7 +49,7 @@ def run_plan(options: Namespace) -> int:
     return show(options, planned, views.plan(planned))
 
 
-def _show_lock(options: Namespace, cell: Cell, verb: str, **updates: bool) -> int:
+def _show_lock(options: Namespace, cell: Cell, verb: str, **updates: Any) -> int:
     store, before = Store(Cache.from_environment()), None
     with store.cache.in_use():
         with suppress(InputError):  # --update replaces even a lock that cannot be read
@@ -73,8 +73,10 @@ def _show_lock(options: Namespace, cell: Cell, verb: str, **updates: bool) -> in
 
 
 def run_lock(options: Namespace) -> int:
-    updates = {"amend": True, "update": options.update, "update_torch": options.update_torch}
-    return _show_lock(options, cell_of(options), "names", **updates)
+    updates = {
+        name: getattr(options, name) for name in ("update", "update_torch", "update_package")
+    }
+    return _show_lock(options, cell_of(options), "names", amend=True, **updates)
 
 
 def run_fetch(options: Namespace) -> int:

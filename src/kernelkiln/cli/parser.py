@@ -71,6 +71,13 @@ def _cells(command: _Commands) -> None:
     lock.add_argument(
         "--update-torch", action="store_true", help="move torch and the sources, not the compilers"
     )
+    lock.add_argument(
+        "--update-package",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="move one of the image's packages, and only what must move with it",
+    )
     command("fetch", "download all that a cell's lock names", "+")
 
 

@@ -12,6 +12,7 @@ _TASK = ("inside/start.py", "inside/common.py")
 # The part of kiln that makes each stage's result. Whole folders, so that no new file is missed.
 CODE = {
     "roots": ("containers/roots", "inputs/store/archives.py", "inside/prepare.py", *_TASK),
+    "packages": ("inside/package.py", "inside/compile/toolchain.py", "inside/compile/wheel.py"),
     "wheels": (
         "config/recipes",
         "pipeline/wheels",

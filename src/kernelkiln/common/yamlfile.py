@@ -41,7 +41,7 @@ class Document:
 
 
 def read(path: Path) -> Document:
-    text = _decode(path)
+    text = decode(path)
     reader = _Reader(Document(path), _events(text))
     try:
         return Document(path, reader.read(), reader.document.lines)
@@ -60,7 +60,7 @@ def read(path: Path) -> Document:
         ) from None
 
 
-def _decode(path: Path) -> str:
+def decode(path: Path) -> str:
     try:
         with path.open("rb") as stream:
             raw = stream.read(MAX_BYTES + 1)

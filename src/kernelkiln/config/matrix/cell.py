@@ -2,12 +2,14 @@
 
 import platform
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from packaging.version import Version
 
+from kernelkiln.config.matrix.requirements import Requirements
 from kernelkiln.config.matrix.toolkits import Toolkit
 from kernelkiln.config.recipes.component import Component
 from kernelkiln.config.recipes.conditions import NO_TORCH, Facts, Vendor
@@ -44,8 +46,9 @@ class Cell:
     stack: str
     variant: str
     components: tuple[Component, ...]
-    packages: tuple[str, ...]
-    own_packages: tuple[str, ...]  # those of `packages` that a file of the user's names
+    wanted: Requirements
+    conda: tuple[str, ...]
+    env: Mapping[str, str]
     cpu: str
     base: str | None
     own_base: bool
@@ -83,6 +86,11 @@ class Cell:
     @property
     def needs_toolkit(self) -> bool:
         return any(component.recipe.device_code for component in self.components)
+
+    def packages(self, *, only_own: bool = False) -> list[str]:
+        """Those that come from an index. `only_own` leaves out a shipped stack's."""
+        lines = (x for x in self.wanted.lines if not x.source and (x.own or not only_own))
+        return sorted({str(line.requirement) for line in lines})
 
     def facts(self, locked_torch: str | None = None) -> Facts:
         named = self.torch if self.torch[0].isdigit() or not self.has_torch else None

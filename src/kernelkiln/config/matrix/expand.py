@@ -3,18 +3,19 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-
-from kernelkiln.common import console, data, yamlfile
+from kernelkiln.common import console, yamlfile
 from kernelkiln.common.errors import suggest
 from kernelkiln.common.yamlfile import Document, Where
+from kernelkiln.config.matrix import requirements
 from kernelkiln.config.matrix.cell import DEFAULTS, Cell, host_arch
 from kernelkiln.config.matrix.choices import Layers, choose_components
 from kernelkiln.config.matrix.compatibility import Compatibility
+from kernelkiln.config.matrix.contents import conda_name
+from kernelkiln.config.matrix.requirements import Requirements
 from kernelkiln.config.matrix.schema import CPU_BASELINES, Matrix
 from kernelkiln.config.matrix.stacks import Stack, load_stack
 from kernelkiln.config.recipes.conditions import Vendor
@@ -119,13 +120,10 @@ def _cpu(document: Document, layers: Layers) -> str:
     return cpu
 
 
-def _packages(stack: Stack, own: tuple[str, ...]) -> tuple[str, ...]:
+def _conda(stack: Stack, own: tuple[str, ...]) -> tuple[str, ...]:
     """A package that the matrix names loses the stack's pin."""
-    named = {canonicalize_name(Requirement(text).name) for text in own}
-    kept = [
-        p for p in stack.settings.packages if canonicalize_name(Requirement(p).name) not in named
-    ]
-    return tuple(sorted({*kept, *own}))
+    named = set(map(conda_name, own))
+    return tuple(sorted({*own, *(s for s in stack.settings.conda if conda_name(s) not in named)}))
 
 
 def _cells(
@@ -139,12 +137,19 @@ def _cells(
         name: load_stack(name) for name in sorted({line["stack"] for line in lines} | {"none"})
     }
     components = {n: choose_components(document, layers, recipes, s) for n, s in stacks.items()}
-    own = _nearest(layers, "packages")[1] or ()
-    packages = {name: _packages(stack, own) for name, stack in stacks.items()}
-    own_packages = {
-        name: tuple(sorted(own)) if data.is_shipped(stack.document.path) else packages[name]
+    where, entries = _nearest(layers, "packages")
+    own = requirements.read(document, where, entries or ())
+    of_stack = {
+        name: requirements.read(stack.document, ["packages"], stack.settings.packages)
         for name, stack in stacks.items()
     }
+    conda = {name: _conda(s, _nearest(layers, "conda")[1] or ()) for name, s in stacks.items()}
+    env = {name: value for _, block in layers for name, value in block.env.items()}
+
+    @cache
+    def wanted(stack: str, python: str) -> Requirements:
+        return own.on(python).over(of_stack[stack].on(python))
+
     cpu, base = _cpu(document, layers), _nearest(layers, "base")[1]
     for line in lines:
         vendor: Vendor = "rocm" if "rocm" in line else "cuda"
@@ -157,8 +162,9 @@ def _cells(
             stack=line["stack"],
             variant=line["variant"],
             components=components[line["stack"]],
-            packages=packages[line["stack"]],
-            own_packages=own_packages[line["stack"]],
+            wanted=wanted(line["stack"], line["python"]),
+            conda=conda[line["stack"]],
+            env=stacks[line["stack"]].settings.env | env,
             cpu=cpu,
             base=base or toolkit.base or None,
             own_base=bool(base) or toolkit.own,

@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from kernelkiln.common.schema import Format, Many, Model, invalid
-from kernelkiln.config.recipes.recipe import PythonRequirement
+from kernelkiln.config.matrix.contents import CondaSpec, ImageVariables
 from kernelkiln.config.recipes.source import Source
 from kernelkiln.inside import targets
 
@@ -109,7 +109,9 @@ class Block(Axes):
     components: Many[str] | None = None
     options: dict[str, dict[str, Many[str]]] = {}
     sources: dict[str, Source] = {}
-    packages: Many[PythonRequirement] | None = None
+    packages: Many[str] | None = None
+    conda: Many[CondaSpec] | None = None
+    env: ImageVariables = {}
     cpu: str | None = None
     base: Annotated[str, AfterValidator(_image)] | None = None
 

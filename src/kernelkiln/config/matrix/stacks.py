@@ -10,8 +10,8 @@ from pydantic import Field
 from kernelkiln.common import data, yamlfile
 from kernelkiln.common.keys import content_key
 from kernelkiln.common.schema import Format, Many, Model
+from kernelkiln.config.matrix.contents import CondaSpec, ImageVariables
 from kernelkiln.config.recipes.conditions import Relative
-from kernelkiln.config.recipes.recipe import PythonRequirement
 from kernelkiln.config.recipes.source import Source
 
 
@@ -19,7 +19,9 @@ class Settings(Model):
     format: Format = 1
     sources: dict[str, Source] = {}
     options: dict[str, dict[str, Many[str]]] = {}
-    packages: Many[PythonRequirement] = ()
+    packages: Many[str] = ()
+    conda: Many[CondaSpec] = ()
+    env: ImageVariables = {}
     all_gpus: bool = False
     scripts: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], Relative] = {}
 

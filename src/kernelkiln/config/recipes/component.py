@@ -1,14 +1,17 @@
 """A recipe as one cell uses it: with options and a source chosen, and its rules summed."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
 
 from kernelkiln.common import data
-from kernelkiln.common.errors import InputError
+from kernelkiln.common.errors import InputError, KilnError
+from kernelkiln.common.files import resolve_in
 from kernelkiln.common.keys import content_key, key_of
 from kernelkiln.common.yamlfile import Document
 from kernelkiln.config.recipes.conditions import Facts
@@ -82,6 +85,25 @@ class Component:
                 f"Name one in the matrix, under `sources: {self.name}:`.",
             )
         return Source(**self.fill(sources[0].model_dump(exclude_none=True), facts))
+
+    def version_in(self, tree: Path) -> str | None:
+        if (name := self.recipe.version_file) is None:
+            return None
+        file = resolve_in(tree, name)
+        text = file.read_text(errors="replace") if file.is_file() else ""
+        found = re.search(r"""(?:\A\s*|__version__\s*=\s*['"])(\d[\w.]*)""", text)
+        try:
+            return str(Version(found[1] if found else ""))
+        except InvalidVersion:
+            raise KilnError(
+                f"{self.name}: the source does not match {data.shown(self.file)}: "
+                f"{name} is missing, or holds no version.",
+                "Check `sources:` in the matrix.",
+            ) from None
+
+    @property
+    def setting(self) -> str:
+        return f"sources.{self.name}"
 
     def source_folder(self) -> Path:
         return self.override_folder or self.file.parent

@@ -46,9 +46,12 @@ def providers() -> dict[str, str]:
     }
 
 
+def by_distribution() -> dict[str, tuple[str, Recipe]]:
+    return {canonicalize_name(r.distribution): (name, r) for name, r in _recipes().items()}
+
+
 def distributions() -> dict[str, dict[str, object]]:
     """For each distribution, its component, as an image would describe it in any cell."""
-    chosen = {canonicalize_name(r.distribution): (name, r) for name, r in _recipes().items()}
     return {
         name: {
             "wheel": distribution.replace("-", "_"),
@@ -59,5 +62,5 @@ def distributions() -> dict[str, dict[str, object]]:
                 if rule.when == Condition() and "{" not in value
             },
         }
-        for distribution, (name, recipe) in chosen.items()
+        for distribution, (name, recipe) in by_distribution().items()
     }

@@ -51,8 +51,13 @@ def _sections(text: str) -> dict[str, str]:
     return dict(zip(pieces[1::2], bodies, strict=True))
 
 
-def apply_definition(text: str, root: Path) -> None:
+def apply_definition(text: str, root: Path, env: Mapping[str, str] | None = None) -> None:
+    """`env` is no part of the definition, where a line of a value could begin a section."""
     sections, folder = _sections(text), root / METADATA
+    exports = "".join(
+        f"export {name}={shlex.quote(value)}\n" for name, value in (env or {}).items()
+    )
+    sections["environment"] = sections.get("environment", "") + exports
     (folder / "libs").mkdir(parents=True, exist_ok=True)  # where --nv and --rocm bind theirs
     write_text(folder / "Singularity", text)
     for section, name in (("environment", "env/90-environment.sh"), ("runscript", "runscript")):

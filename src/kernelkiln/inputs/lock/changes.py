@@ -16,7 +16,7 @@ def pins_of(lock: Lock) -> dict[str, str]:
     """Each thing that is pinned, with what it is pinned to."""
     found = {}
     for name, part in lock.parts.items():
-        if name in ("torch", "base") or name.startswith("source-"):
+        if name in ("torch", "base") or name.startswith(("source-", "direct-")):
             found[name] = _pin(part)
             continue
         for file in part.files:

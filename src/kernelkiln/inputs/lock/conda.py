@@ -56,7 +56,7 @@ def _repodata_folder(cache: Cache, channel: Remote) -> AbstractContextManager[Pa
 
 
 def _run_rattler(
-    folder: Path, channel: Remote, specs: Sequence[str], arch: str
+    folder: Path, channel: Remote, specs: Sequence[str], arch: str, preferred: Sequence[Artifact]
 ) -> "list[RepoDataRecord]":
     import rattler
     from rattler import exceptions
@@ -67,33 +67,45 @@ def _run_rattler(
         )
         for name, version in _SYSTEM.items()
     ]
-    try:
-        return asyncio.run(
-            rattler.solve(
-                [channel.url],
-                specs,
-                gateway=rattler.Gateway(cache_dir=folder, client=rattler.Client(timeout=_TIMEOUT)),
-                platforms=[rattler.Subdir(CONDA_PLATFORMS[arch]), rattler.Subdir("noarch")],
-                virtual_packages=system,
-            )
+    gateway = rattler.Gateway(cache_dir=folder, client=rattler.Client(timeout=_TIMEOUT))
+    platforms = [rattler.Subdir(CONDA_PLATFORMS[arch]), rattler.Subdir("noarch")]
+
+    async def solved() -> "list[RepoDataRecord]":
+        pins, files = [f"{p.name}=={p.version}" for p in preferred], {p.file for p in preferred}
+        listed = (
+            await gateway.query([channel.url], platforms, pins, recursive=False) if pins else []
         )
+        return await rattler.solve(
+            [channel.url],
+            specs,
+            gateway=gateway,
+            platforms=platforms,
+            locked_packages=[r for records in listed for r in records if r.file_name in files],
+            virtual_packages=system,
+        )
+
+    try:
+        return asyncio.run(solved())
     except exceptions.GatewayError as error:
         http.raise_for_output(channel, str(error))
         raise channel.unreachable(str(error).splitlines()[0]) from None
 
 
-def solve(cache: Cache, specs: Sequence[str], arch: str) -> tuple[Artifact, ...]:
+def solve(
+    cache: Cache, specs: Sequence[str], arch: str, preferred: Sequence[Artifact] = ()
+) -> tuple[Artifact, ...]:
+    """The `preferred` packages stay as they are, if they still fit."""
     from rattler import exceptions
 
     channel = addresses.conda_channel()
     try:
         with _repodata_folder(cache, channel) as folder:
-            attempt = partial(_run_rattler, folder, channel, specs, arch)
+            attempt = partial(_run_rattler, folder, channel, specs, arch, preferred)
             records = http.patiently(channel, partial(despite_no_flock, folder, attempt))
     except (exceptions.SolverError, exceptions.InvalidMatchSpecError) as error:
         raise InputError(
             f"conda-forge cannot provide {', '.join(specs)}:\n{str(error).strip()[:1500]}",
-            "Check the toolkit and `python:` versions in the matrix.",
+            "Check `conda:`, and the toolkit and `python:` versions, in the matrix.",
         ) from None
     return tuple(
         Artifact(

@@ -1,13 +1,17 @@
 """Finds, checks and writes lock files. A lock changes only on request."""
 
+from collections.abc import Sequence
 from pathlib import Path
+
+from packaging.utils import canonicalize_name
 
 from kernelkiln.common import console, data
 from kernelkiln.common.cache import Cache
-from kernelkiln.common.errors import InputError, PrerequisiteError
+from kernelkiln.common.errors import InputError, PrerequisiteError, suggest
 from kernelkiln.common.files import write_text
 from kernelkiln.common.keys import key_of
 from kernelkiln.config.matrix.cell import Cell, host_arch
+from kernelkiln.config.recipes.source import Source
 from kernelkiln.inputs.lock import conda, sources
 from kernelkiln.inputs.lock.model import Lock, read_lock
 from kernelkiln.inputs.lock.needs import CONDA_PLATFORMS, Needs
@@ -37,6 +41,7 @@ def lock_cell(
     *,
     update: bool = False,
     update_torch: bool = False,
+    update_package: Sequence[str] = (),
     amend: bool = False,
     offline: bool = False,
 ) -> Lock:
@@ -55,9 +60,9 @@ def lock_cell(
         if old and update_torch:
             kept = {n: p for n, p in old.parts.items() if not n.startswith(("torch", "source-"))}
             old = old.model_copy(update={"parts": kept})
-        resolver = Resolver(store, cell, old)
+        resolver = Resolver(store, cell, old, _moving(old, update_package))
         review = resolver.review(amend=amend)
-        if old and not review.unfit and not (amend and review.outdated):
+        if old and not review.unfit and not (amend and review.outdated) and not update_package:
             return old
         if path == target and not amend:
             raise InputError(
@@ -75,6 +80,22 @@ def lock_cell(
             lock = resolver.resolve()
             write_text(target, lock.text())
         return lock
+
+
+def _moving(old: Lock | None, names: Sequence[str]) -> set[str]:
+    locked = (
+        {canonicalize_name(f.name) for f in old.files("image-python", "image-conda")}
+        if old
+        else set()
+    )
+    for name in names if old else ():
+        if canonicalize_name(name) not in locked - {"torch"}:
+            close = suggest(name, locked).partition("Choose")[0]
+            raise InputError(
+                f"--update-package: {name} is not among the image's packages.",
+                f"{close}`--update-torch` moves torch and the components.",
+            )
+    return set(map(canonicalize_name, names))
 
 
 def standing_lock(cell: Cell) -> Lock | None:
@@ -98,15 +119,18 @@ def advice_on(store: Store, cell: Cell, lock: Lock) -> str:
 def fetch_locked(store: Store, cell: Cell, lock: Lock, *, offline: bool = False) -> None:
     """Fill the store with all that the lock names, but for sources that the cell has dropped."""
     facts = cell.facts(lock.torch)
-    for component in cell.components:
-        part = lock.source(component.name)
+    owners: dict[str, tuple[sources.Owner, Source]] = {
+        **{f"source-{each.name}": (each, each.source(facts)) for each in cell.components},
+        **{f"direct-{line.name}": (line, line.source) for line in cell.wanted.lines if line.source},
+    }
+    for name, (owner, source) in owners.items():
+        part = lock.parts[name]
         # These are found through the matrix, which may hold a login that the lock does not.
         if part.files[0].role != "pypi" and not store.has(part.files[0]):
             require_online(list(part.files), offline and part.files[0].role != "local")
-            sources.pin(store, component, component.source(facts), known=part)
-    names = [name for name in lock.parts if not name.startswith("source-")]
-    names += [f"source-{component.name}" for component in cell.components]
-    fetch(store, lock.files(*names), offline=offline)
+            sources.pin(store, owner, source, known=part)
+    names = [name for name in lock.parts if name in owners or not name.startswith("source-")]
+    fetch(store, lock.files(*names), offline=offline, indexes=cell.wanted.indexes)
 
 
 def default_tools(store: Store) -> list[Artifact]:

@@ -9,6 +9,7 @@ from kernelkiln.config.matrix.cell import Cell
 from kernelkiln.config.recipes.conditions import Condition, Facts
 from kernelkiln.config.recipes.recipe import Packages
 
+_TABLE = "images/packages.yaml"
 Side = Literal["builder", "image"]
 CONDA_PLATFORMS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
 
@@ -24,6 +25,8 @@ class PackageTable(Model):
     glibc: Many[str]
     tools: Many[str]
     compilers: Many[str] = ("*",)
+    source_builds: Many[str] = ()
+    libraries: dict[str, str] = {}  # noqa: RUF012
     groups: Many[Group]
 
 
@@ -31,7 +34,7 @@ class Needs:
     def __init__(self, *, only_own: bool = False) -> None:
         """`only_own` leaves out kiln's defaults, and keeps what the user's files ask for."""
         self._only_own = only_own
-        self._path = data.find("images/packages.yaml")
+        self._path = data.find(_TABLE)
         self._table = PackageTable.read(self._path)
 
     def tools(self) -> list[str]:
@@ -40,17 +43,27 @@ class Needs:
     def compilers(self) -> list[str]:
         return list(self._table.compilers)
 
+    def libraries(self) -> dict[str, str]:
+        return PackageTable.read(data.SHIPPED / _TABLE).libraries | self._table.libraries
+
     def glibc(self, facts: Facts) -> list[str]:
         return self._filled(list(self._table.glibc), facts) if self._counts(self._path) else []
 
     def conda(self, cell: Cell, facts: Facts, side: Side) -> list[str]:
-        return self._filled([s for p in self._packages(cell, facts, side) for s in p.conda], facts)
+        specs = self._filled([s for p in self._packages(cell, facts, side) for s in p.conda], facts)
+        return sorted({*specs, *(cell.conda if side == "image" else ())})
+
+    def source_builds(self, cell: Cell, facts: Facts) -> list[str]:
+        """A package may be compiled against the image's own libraries."""
+        usual = self._table.source_builds or PackageTable.read(data.SHIPPED / _TABLE).source_builds
+        specs = self._filled(list(usual), facts) if self._counts(self._path) else []
+        return sorted({*specs, *cell.conda})
 
     def python(self, cell: Cell, facts: Facts, side: Side) -> list[str]:
         wanted = [
             spec for packages in self._packages(cell, facts, side) for spec in packages.python
         ]
-        named = cell.own_packages if self._only_own else cell.packages
+        named = cell.packages(only_own=self._only_own)
         return sorted({*wanted, *(named if side == "image" else ())})
 
     def _packages(self, cell: Cell, facts: Facts, side: Side) -> list[Packages]:

@@ -1,15 +1,19 @@
 """Makes a cell's lock, part by part, keeping every earlier answer whose question still stands."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from packaging.utils import canonicalize_name
+
 from kernelkiln.common.errors import InputError
-from kernelkiln.common.keys import key_of
 from kernelkiln.config.matrix.cell import Cell, host_arch
 from kernelkiln.config.matrix.compatibility import Compatibility
-from kernelkiln.inputs.lock import conda, python, rocm_sdk, sources, standing, torch
+from kernelkiln.config.matrix.contents import conda_name
+from kernelkiln.config.matrix.requirements import Line
+from kernelkiln.inputs.lock import conda, provided, sources, standing, torch
+from kernelkiln.inputs.lock.chooser import Chooser, more_asked
 from kernelkiln.inputs.lock.model import Lock, Part
 from kernelkiln.inputs.lock.needs import Needs, Side
 from kernelkiln.inputs.remotes import addresses, registry
@@ -36,8 +40,11 @@ class Review:
 
 
 class Resolver:
-    def __init__(self, store: Store, cell: Cell, old: Lock | None) -> None:
-        self.store, self.cell = store, cell
+    def __init__(
+        self, store: Store, cell: Cell, old: Lock | None, moving: Collection[str] = ()
+    ) -> None:
+        """`moving` names the packages that are to be chosen anew."""
+        self.store, self.cell, self.moving = store, cell, moving
         self.old = old.parts if old else {}
         self.parts: dict[str, Part] = {}
 
@@ -61,9 +68,17 @@ class Resolver:
         self.parts = {}
         for question in self._questions():
             part = self.old[question.name].public() if question.name in self.old else None
-            part = part if part and part.asked == question.asked else question.answer()
+            if not part or part.asked != question.asked or self._moves(question.name, part):
+                part = question.answer()
             self.parts[question.name] = part.model_copy(update={"own": question.own})
         return Lock(format=1, cell=self.cell.id, arch=host_arch(), parts=self.parts)
+
+    def _moves(self, name: str, part: Part) -> bool:
+        """Only the image's packages do. Its torch and the compilers have options of their own."""
+        stored = {file.sha256 for file in part.files}
+        image = (self.old[n].files for n in ("image-python", "image-conda") if n in self.old)
+        files = (f for each in image for f in each if canonicalize_name(f.name) in self.moving)
+        return name.startswith(("image-", "direct-")) and any(f.sha256 in stored for f in files)
 
     def remotes(self) -> Iterator[Remote]:
         """Those that a lock from nothing would ask, to be checked before any long download."""
@@ -107,6 +122,8 @@ class Resolver:
                 partial(standing.has_source, component=component, asked=wanted),
                 own=component.own_source,
             )
+        provided.check(cell, self.parts)
+        yield from self._direct_questions()
         lists: dict[str, Callable[[Needs], list[str]]] = {
             "tools": Needs.tools,
             "glibc": partial(Needs.glibc, facts=facts),
@@ -114,16 +131,62 @@ class Resolver:
             "image-conda": partial(Needs.conda, cell=cell, facts=facts, side="image"),
         }
         for name, specs in lists.items():
-            answer = partial(self._conda, specs(needs))
+            answer = partial(self._conda, specs(needs), name)
             accepts = partial(standing.has_conda, specs=specs(own))
             yield Question(name, {"specs": specs(needs)}, answer, accepts)
         for side in ("image", "builder"):
             wanted = {"requirements": needs.python(cell, facts, side)}
             wanted |= {"python": cell.python, "torch": self._torch_version()}
+            wanted |= more_asked(cell, self.parts) if side == "image" else {}
             accepts = partial(
                 standing.has_python, asked=wanted, requirements=own.python(cell, facts, side)
             )
             yield Question(f"{side}-python", wanted, partial(self._python, side, wanted), accepts)
+
+        yield from self._build_questions(
+            needs.source_builds(cell, facts), own.source_builds(cell, facts)
+        )
+
+    def _direct_questions(self) -> Iterator[Question]:
+        """For the packages that are given by address."""
+        seen: dict[str, Line] = {}
+        for line in self.cell.wanted.lines:
+            if not line.source:
+                continue
+            if (first := seen.setdefault(line.name, line)).source != line.source:
+                raise line.error(
+                    f"{first.setting} gives another address for {line.name}.",
+                    "Keep one. If they are two packages, write each as `name @ ADDRESS`.",
+                )
+            yield Question(
+                f"direct-{line.name}",
+                sources.question(line, line.source),
+                partial(sources.pin, self.store, line, line.source),
+                lambda part: False,
+            )
+
+    def _build_questions(self, specs: list[str], own: list[str]) -> Iterator[Question]:
+        """For the packages that come as source."""
+        packages = [file for file in self.parts["image-python"].files if file.is_source]
+        if packages:
+            image = [
+                file
+                for file in self.parts["image-conda"].files
+                if file.name in map(conda_name, own)
+            ]
+            # It must have the very libraries that the image has.
+            asked = {"specs": [*specs, *(f"{file.name}=={file.version}" for file in image)]}
+            answer = partial(self._conda, asked["specs"], "image-conda")
+            yield Question("build-conda", asked, answer, partial(standing.has_conda, specs=own))
+        limits = sorted(str(line.requirement) for line in self.cell.wanted.build_constraints)
+        for package in packages:
+            direct = (p for name, p in self.parts.items() if name.startswith("direct-"))
+            inner = [p.asked.get("subfolder") for p in direct if p.files[0].file == package.file]
+            more = {"subfolder": next(iter(inner), None), "constraints": limits}
+            wanted: Asked = {"source": package.sha256, "python": self.cell.python}
+            wanted |= {key: value for key, value in more.items() if value}
+            answer = partial(self._build_requirements, package, wanted)
+            yield Question(f"build-python-{package.name}", wanted, answer, lambda part: False)
 
     def _torch_version(self) -> str | None:
         return self.parts["torch"].version if "torch" in self.parts else None
@@ -147,48 +210,20 @@ class Resolver:
             )
         return Part(asked=asked, version=wheel.version, files=(wheel,))
 
-    def _conda(self, specs: list[str]) -> Part:
-        return Part(asked={"specs": specs}, files=conda.solve(self.store.cache, specs, host_arch()))
+    def _earlier(self, *names: str) -> list[Artifact]:
+        """The files of the first of these parts that is known, which stay unless they must move."""
+        known = self.old | self.parts
+        files = next((known[name].files for name in names if name in known), ())
+        return [file for file in files if canonicalize_name(file.name) not in self.moving]
+
+    def _conda(self, specs: list[str], *like: str) -> Part:
+        files = conda.solve(self.store.cache, specs, host_arch(), self._earlier(*like))
+        return Part(asked={"specs": specs}, files=files)
 
     def _python(self, side: Side, asked: Asked) -> Part:
-        wanted = list(asked["requirements"])
-        wheel = self.parts["torch"].files[0] if self.cell.has_torch else None
-        if wheel is None or wheel.role == "pypi":
-            pin = [f"torch=={wheel.version}"] if wheel else []
-            return Part(asked=asked, files=self._solve(side, [*wanted, *pin], []))
-        while True:
-            files = self._solve(side, wanted, self._channel_files(side, wheel, wanted))
-            # What another package pulled in, as timm does torchvision, is the channel's too.
-            strays = [
-                f.name
-                for f in files
-                if f.role == "pypi" and torch.FROM_THE_CHANNEL.fullmatch(f.name)
-            ]
-            if not strays:
-                return Part(asked=asked, files=files)
-            wanted += strays
+        chooser = Chooser(self.store, self.cell, self.parts, self.old)
+        return Part(asked=asked, files=chooser.files(side, asked, self._earlier(f"{side}-python")))
 
-    def _solve(self, side: Side, wanted: list[str], given: list[Artifact]) -> tuple[Artifact, ...]:
-        left_out = [component.recipe.distribution for component in self.cell.components]
-        if any("triton" in file.name for file in given):
-            left_out += {"triton"} - {file.name for file in given}  # it has the same files
-        image = self.parts.get("image-python")
-        with self.store.cache.scratch(f"resolve-{key_of(self.cell.id, side)}") as scratch:
-            return python.resolve(
-                self.store,
-                self.cell.facts(),
-                wanted,
-                given=given,
-                left_out=left_out,
-                prefer=image.files if image else (),
-                scratch=scratch,
-            )
-
-    def _channel_files(self, side: Side, wheel: Artifact, wanted: list[str]) -> list[Artifact]:
-        # A nightly's triton vanishes with it, so files that were chosen for this torch are kept.
-        earlier = [p.files for p in (*self.old.values(), *self.parts.values()) if wheel in p.files]
-        known = [file for files in earlier for file in files]
-        return [
-            *torch.channel_files(self.store, self.cell, wheel, wanted, known),
-            *rocm_sdk.sdk_files(self.store, self.cell, wheel, compiler=side == "builder"),
-        ]
+    def _build_requirements(self, package: Artifact, asked: Asked) -> Part:
+        chooser = Chooser(self.store, self.cell, self.parts, self.old)
+        return Part(asked=asked, files=chooser.build_requirements(package, asked))

@@ -15,7 +15,8 @@ from kernelkiln.inputs.lock.model import Lock, Part
 
 
 def has_python(part: Part, asked: dict[str, Any], requirements: Iterable[str]) -> bool:
-    if part.asked | {"requirements": asked["requirements"]} != asked:  # another Python or torch
+    loose = dict.fromkeys(("requirements", "components"))
+    if part.asked | loose != asked | loose:  # another Python, torch, constraint or address
         return False
     versions = {file.name: file.version for file in part.files}
 

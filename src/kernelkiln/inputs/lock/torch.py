@@ -13,6 +13,7 @@ from pypi_simple import DistributionPackage
 
 from kernelkiln.common.errors import InputError
 from kernelkiln.config.matrix.cell import Cell, host_arch
+from kernelkiln.config.matrix.requirements import markers_of
 from kernelkiln.config.matrix.toolkits import minor
 from kernelkiln.inputs.lock.python import listed_file
 from kernelkiln.inputs.remotes import simple_index
@@ -111,9 +112,8 @@ def requirements_of(store: Store, cell: Cell, wheel: Artifact) -> Iterator[Requi
         raise remote_for(wheel.role, wheel.at).unreachable(
             f"its {wheel.file} is no wheel"
         ) from None
-    container = {"python_version": cell.python, "python_full_version": f"{cell.python}.0"}
     for requirement in map(Requirement, metadata.get_all("Requires-Dist", [])):
-        if not requirement.marker or requirement.marker.evaluate({**container, "extra": ""}):
+        if not requirement.marker or requirement.marker.evaluate(markers_of(cell.python)):
             yield requirement
 
 

@@ -4,7 +4,7 @@ import configparser
 import os
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -64,6 +64,37 @@ def python_index() -> Remote:
     url = _variable("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
     url = url or _uv_index() or pip_setting("index-url") or PYPI_SIMPLE_ENDPOINT
     return _remote("the Python index", url, "PIP_INDEX_URL, pip.conf or uv.toml")
+
+
+def extra_python_indexes(written: Iterable[tuple[str, str]] = ()) -> list[Remote]:
+    """Those `written` in requirements files, and then those of the user's settings."""
+    variables = ("UV_INDEX", "UV_EXTRA_INDEX_URL", "PIP_EXTRA_INDEX_URL")
+    found = [*written, *((u, name) for name in variables for u in os.environ.get(name, "").split())]
+    found += [(url, "uv.toml") for url in _uv_extra_indexes()]
+    if "PIP_EXTRA_INDEX_URL" not in os.environ:
+        found += [(url, "pip.conf") for url in (pip_setting("extra-index-url") or "").split()]
+    remotes = [
+        _remote("a private Python index", _with_uvs_login(url), setting)
+        for url, setting in found
+        if not is_torch_index(url)
+    ]
+    return [remote for remote in remotes if remote.url != python_index().url]
+
+
+def is_torch_index(url: str) -> bool:
+    return url.startswith((TORCH_INDEX, _variable("KILN_TORCH_INDEX") or TORCH_INDEX))
+
+
+def _with_uvs_login(text: str) -> str:
+    """uv lets an index have a name, as in NAME=URL, and takes its login from two variables."""
+    named = re.fullmatch(r"([\w.-]+)=(.*)", text)
+    url = named[2] if named else text
+    if "://" not in url:
+        return Path(url).absolute().as_uri()
+    prefix = f"UV_INDEX_{re.sub(r'[.-]', '_', named[1]).upper()}" if named else ""
+    login = [f"{prefix}_{part}" for part in ("USERNAME", "PASSWORD")]
+    filled_in = ":".join(f"${{{name}}}" if _variable(name) else "" for name in login)
+    return url if filled_in == ":" else url.replace("://", f"://{filled_in}@", 1)
 
 
 def conda_channel() -> Remote:
@@ -143,14 +174,27 @@ def _settings(names: list[Path | str | None], parse: Any) -> Iterator[dict[str, 
             raise _unreadable(path) from None
 
 
-def _uv_index() -> str | None:
+def _uv_settings() -> Iterator[dict[str, Any]]:
     files = [
         _variable("UV_CONFIG_FILE"),
         "uv.toml",
         *_config_files("uv/uv.toml"),
         "/etc/uv/uv.toml",
     ]
-    for settings in _settings(files, tomllib.loads):
+    return _settings(files, tomllib.loads)
+
+
+def _uv_extra_indexes() -> Iterator[str]:
+    for settings in _uv_settings():
+        for index in settings.get("index", []):
+            if "url" in index and not (index.get("default") or index.get("explicit")):
+                yield f"{index.get('name', 'unnamed')}={index['url']}"
+        yield from settings.get("extra-index-url", [])
+        yield from settings.get("pip", {}).get("extra-index-url", [])
+
+
+def _uv_index() -> str | None:
+    for settings in _uv_settings():
         urls = [index.get("url") for index in settings.get("index", []) if index.get("default")]
         urls += [settings.get("index-url"), settings.get("pip", {}).get("index-url")]
         if url := next(filter(None, urls), None):

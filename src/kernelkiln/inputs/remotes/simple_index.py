@@ -15,7 +15,7 @@ from pypi_simple import (
 )
 
 from kernelkiln.common.errors import PrerequisiteError
-from kernelkiln.inputs.remotes import addresses, http
+from kernelkiln.inputs.remotes import http
 from kernelkiln.inputs.remotes.addresses import Remote
 
 T = TypeVar("T")
@@ -34,7 +34,7 @@ def files_of(remote: Remote, project: str) -> list[DistributionPackage]:
         except requests.HTTPError as error:
             # PyTorch's and AMD's indexes lie in S3, which answers 403 for a project that it lacks.
             refused = error.response is not None and error.response.status_code == 403
-            if refused and remote != addresses.python_index():
+            if refused and "Python index" not in remote.title:
                 return []
             raise
 

@@ -1,7 +1,7 @@
 """Fills the store with the artifacts that it lacks."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from functools import cache
 from urllib.parse import urlsplit
@@ -15,6 +15,7 @@ from kernelkiln.inputs.store.download import Address, download
 from kernelkiln.inputs.store.store import Artifact, Role, Store
 
 _PARALLEL = 4
+PRIVATE = "private"  # the `at` of a file from one of the user's further Python indexes
 
 
 @cache
@@ -49,12 +50,20 @@ def require_online(missing: list[Artifact], offline: bool) -> None:
         )
 
 
-def fetch(store: Store, artifacts: Iterable[Artifact], *, offline: bool = False) -> None:
+def fetch(
+    store: Store,
+    artifacts: Iterable[Artifact],
+    *,
+    offline: bool = False,
+    indexes: Sequence[tuple[str, str]] = (),
+) -> None:
+    """`indexes` are those that a cell's requirements name."""
     missing = sorted(store.missing(artifacts), key=lambda each: -each.size)
     require_online(missing, offline)
     if not missing:
         return
     remotes = {place: remote_for(*place) for place in {(a.role, a.at) for a in missing}}
+    remotes.pop(("pypi", PRIVATE), None)
     http.require_reachable(remotes.values())
     total = console.size(sum(each.size for each in missing))
     received = dict.fromkeys((each.sha256 for each in missing), 0)
@@ -67,7 +76,7 @@ def fetch(store: Store, artifacts: Iterable[Artifact], *, offline: bool = False)
             received[artifact.sha256] = count
             report(f"{console.size(sum(received.values()))} of {total}")
 
-        remote = remotes[artifact.role, artifact.at]
+        remote = remotes.get((artifact.role, artifact.at)) or _private_index(artifact, indexes)
         with http.until(stop):
             download(store, remote, _address(artifact, remote), artifact.sha256, on_bytes)
 
@@ -94,6 +103,20 @@ def fetch_unhashed(store: Store, remote: Remote, url: str, sha256: str | None) -
         f"lock: download {name}" + (f", {console.size(length)}" if length else "")
     ) as report:
         return download(store, remote, lambda: (url, {}), sha256, lambda n: report(console.size(n)))
+
+
+def _private_index(artifact: Artifact, written: Sequence[tuple[str, str]]) -> Remote:
+    for index in (*addresses.extra_python_indexes(written), addresses.python_index()):
+        for file in simple_index.files_of(index, artifact.name):
+            if file.filename == artifact.file and file.digests.get("sha256", "") in (
+                "",
+                artifact.sha256,
+            ):
+                return index
+    raise PrerequisiteError(
+        f"{artifact.file} was locked from a private index, and none of yours lists it.",
+        "Name that index in PIP_EXTRA_INDEX_URL or UV_INDEX.",
+    )
 
 
 def _address(artifact: Artifact, remote: Remote) -> Address:

@@ -30,6 +30,11 @@ class Artifact(Model):
     def is_wheel(self) -> bool:
         return self.file.endswith(".whl")
 
+    @property
+    def is_source(self) -> bool:
+        """Of a Python package. AMD's `rocm` is not built but installed, beside its other parts."""
+        return not self.is_wheel and self.role != "amd"
+
 
 class Store:
     def __init__(self, cache: Cache) -> None:

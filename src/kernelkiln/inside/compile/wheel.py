@@ -130,7 +130,7 @@ def _pack_as(label: str, tag: str, tree: Path, folder: Path, spec: Spec) -> dict
     stem = f"{re.sub(r'[-_.]+', '_', name).lower()}-{version}"
     for data in list(tree.glob("*.data")):
         data.rename(tree / f"{stem}.data")
-    _pack(tree, info.rename(tree / f"{stem}.dist-info"), folder / f"{stem}-{tag}.whl", spec.epoch)
+    pack(tree, info.rename(tree / f"{stem}.dist-info"), folder / f"{stem}-{tag}.whl", spec.epoch)
     return {
         "file": f"{stem}-{tag}.whl",
         "name": name,
@@ -139,7 +139,7 @@ def _pack_as(label: str, tag: str, tree: Path, folder: Path, spec: Spec) -> dict
     }
 
 
-def _pack(tree: Path, info: Path, wheel: Path, epoch: int) -> None:
+def pack(tree: Path, info: Path, wheel: Path, epoch: int) -> None:
     record = info / "RECORD"
     files = [path for path in tree.rglob("*") if path.is_file() and path != record]
     files.sort(key=lambda path: (path.is_relative_to(info), path))

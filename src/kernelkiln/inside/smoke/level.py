@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any
 
 from ..common import IN_A_CONTAINER, PREFIX, WORK, Task, TaskError
 from ..targets import serves
-from . import entry, guard, load, steps
+from . import entry, guard, load, packages, steps
 
 DESCRIPTION, CHECKS = Path("/opt/kiln/image.json"), Path("/opt/kiln/checks")
 _PATIENCE = 900  # seconds, for one step
@@ -39,6 +39,7 @@ class Spec(Task):
     env: Env
     providers: dict[str, str]  # the component of each top-level module that a recipe names
     recipes: Json  # the components to look for among the installed packages
+    libraries: dict[str, str] = field(default_factory=dict)  # conda-forge's package for each
     here: bool = False
 
 
@@ -124,17 +125,29 @@ def _run(module: str, arguments: list[str], env: Env) -> None:
         raise SystemExit(f"a test process ended with status {done.returncode}")
 
 
+def _import(module: str, names: list[str], env: Env) -> None:
+    _run(module, names, env)
+    if load.STEP.exists():
+        raise TaskError(f"{load.STEP.read_text()} ended the process.")
+
+
 def _load(spec: Spec, image: Json, env: Env) -> Json:
     components = image["components"].values()
     names = [name for each in components for name in (*each["modules"], *each["imports"])]
     settings = {key: value for each in components for key, value in each["load_env"].items()}
     if spec.here:
         _run("torch_match", [each["wheel"] for each in components], env)
-    _run("load", image["imports"], env | settings)
-    if load.STEP.exists():
-        raise TaskError(f"{load.STEP.read_text()} ended the process.")
+    _import("load", image["imports"], env | settings)
     result: Json = {"imported": [*image["imports"], *names]}
     result["adaptations"] = [f"{key}={value}" for key, value in settings.items()]
+    if image.get("packages"):
+        _import("packages", image["packages"], env | settings)
+        result["packages"] = found = json.loads(packages.RESULT.read_text())
+        result["problems"] = [
+            packages.described(name, each, spec.libraries)
+            for name, each in found.items()
+            if "problem" in each
+        ]
     if (wanted := image.get("entry")) and wanted["scripts"]:
         result["entry"] = entry.require_start(entry.Spec(**wanted, providers=spec.providers), env)
     return result

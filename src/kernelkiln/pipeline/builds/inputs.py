@@ -10,7 +10,6 @@ from kernelkiln.common.files import sha256_of
 from kernelkiln.common.keys import code_key, content_key, key_of
 from kernelkiln.config.matrix.cell import Cell
 from kernelkiln.config.matrix.stacks import load_stack
-from kernelkiln.config.recipes.component import Component
 from kernelkiln.config.recipes.source import Source
 from kernelkiln.inputs.lock import sources
 from kernelkiln.inputs.lock.locking import existing_path
@@ -34,8 +33,8 @@ def build_key(cell: Cell, lock: Lock) -> str:
         stack.scripts_key(),
         stack.settings.all_gpus,
     ]
-    templates, code = content_key(*_templates()), code_key("roots", "wheels", "image")
-    return key_of(cell.keys, cell.cpu, lock.text(), recipes, templates, code)
+    templates, code = content_key(*_templates()), code_key("roots", "packages", "wheels", "image")
+    return key_of(cell.keys, cell.cpu, cell.env, lock.text(), recipes, templates, code)
 
 
 class _Authors:
@@ -67,10 +66,13 @@ def inputs_of(cell: Cell) -> dict[str, Input]:
     authors, stack = _Authors(), load_stack(cell.stack)
     of_stack = [stack.document.path, *stack.scripts().values()] if stack.document.value else []
     own_matrix, own_stack = authors.own(cell.matrix), authors.own(*of_stack)
-    packages = cell.packages if own_stack else cell.own_packages
+    packages = cell.packages(only_own=not own_stack)
     found = {
         "components": (" ".join(each.name for each in cell.components), own_matrix),
         "packages": (" ".join(packages), own_matrix or own_stack),
+        "conda": (" ".join(cell.conda), own_matrix or own_stack),
+        "env": (key_of(cell.env) if cell.env else "", own_matrix or own_stack),
+        "the packages' addresses or options": (_addresses_key(cell), own_matrix or own_stack),
         "cpu": (cell.cpu, own_matrix),
         "base": (key_of(cell.base) if cell.own_base else "", own_matrix),
         "stack": (key_of(stack.scripts_key(), stack.settings.all_gpus), own_stack),
@@ -105,9 +107,14 @@ def with_lock(inputs: dict[str, Input], cell: Cell) -> dict[str, Input]:
     return inputs | {"lock": Input(value=sha256_of(lock)[:24], own=True)}
 
 
-def _sources_key(component: Component, choices: list[Source]) -> str:
+def _addresses_key(cell: Cell) -> str:
+    direct = [_sources_key(line, [line.source]) for line in cell.wanted.lines if line.source]
+    return key_of(sorted(direct), cell.wanted.settings())
+
+
+def _sources_key(owner: sources.Owner, choices: list[Source]) -> str:
     try:
-        return key_of([sources.question(component, source) for source in choices])
+        return key_of([sources.question(owner, source) for source in choices])
     except KilnError:  # `kiln lock` says why
         return "cannot be read"
 
@@ -132,7 +139,7 @@ def changes_since(manifest: Manifest, cell: Cell) -> list[str]:
     for name, new in now.items():
         old = manifest.inputs.get(name)
         if old and old.value != new.value and (old.own or new.own):
-            plain = "option" in name or name in ("components", "packages", "cpu")
+            plain = "'s option " in name or name in ("components", "packages", "conda", "cpu")
             values = f" (was {old.value or 'none'}, is {new.value or 'none'})"
             changes.append(name + values * plain)
     return changes

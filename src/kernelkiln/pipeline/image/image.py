@@ -68,6 +68,7 @@ def _description(context: BuildContext, wheels: Sequence[Wheel]) -> dict[str, ob
         "torch": context.lock.torch,
         "targets": context.cell.targets,
         "imports": [module for name, module in _STACK.items() if name in installed],
+        "packages": context.roots.requested(),
         "entry": {
             "folder": entry_scripts.FOLDER,
             "scripts": entry_scripts.names(wheel.source for wheel in wheels),
@@ -87,7 +88,8 @@ def _description(context: BuildContext, wheels: Sequence[Wheel]) -> dict[str, ob
 
 
 def image_key(context: BuildContext, wheels: Sequence[Wheel]) -> str:
-    contents = (_definition(context, wheels), _description(context, wheels), context.lock.text())
+    contents = [_definition(context, wheels), _description(context, wheels), context.lock.text()]
+    contents.append(context.cell.env)
     entries = [wheel.source.key for wheel in wheels if wheel.source.rule.entry_scripts]
     entries += [name + sha256_of(file) for name, file in _checks(wheels).items()]
     return key_of(

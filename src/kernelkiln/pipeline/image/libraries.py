@@ -31,6 +31,5 @@ def require_torchs_libraries(root: Path, python: str) -> None:
         raise KilnError(
             "The image lacks libraries that torch needs:"
             + "".join(f"\n  {name}, for {users[name][0]}" for name in missing),
-            "Copy kiln's images/packages.yaml to your working folder, and add the conda-forge "
-            "packages that hold them.",
+            "Add the packages of conda-forge that hold them to `conda:` in the matrix.",
         )

@@ -25,7 +25,9 @@ def unmet_requirements(context: BuildContext, wheels: Sequence[Requiring]) -> Ki
     python = context.cell.python
     markers = {"python_version": python, "python_full_version": conda.get("python", python)}
     problems = []
-    for wheel in wheels:
+    built = {canonicalize_name(wheel.name) for wheel in wheels}
+    on_components = [str(x.requirement) for x in context.cell.wanted.lines if x.name in built]
+    for wheel in (*wheels, Requiring("`packages:`", "", on_components)):
         for wanted in map(Requirement, wheel.requires):
             version = versions.get(name := canonicalize_name(wanted.name))
             # kiln puts its own pin in place of a wheel's range for torch.

@@ -14,6 +14,7 @@ from kernelkiln.containers.engines.apptainer import Apptainer, for_these_gpus, g
 from kernelkiln.containers.engines.engine import Engine
 from kernelkiln.containers.host_tools import HostTools
 from kernelkiln.containers.task import run_task
+from kernelkiln.inputs.lock.needs import Needs
 from kernelkiln.inside.smoke.level import Spec
 from kernelkiln.pipeline.manifest import Result, skipped
 from kernelkiln.pipeline.smoke.evidence import failed, in_order
@@ -57,7 +58,11 @@ def _run(tools: HostTools, engine: Engine, root: Path, level: str, logs: Path) -
     env["LD_LIBRARY_PATH"] = "/.singularity.d/libs"
     with tools.cache.scratch(f"smoke-{uuid.uuid4().hex[:12]}") as work:
         spec = Spec(
-            level=level, env=env, providers=known.providers(), recipes=known.distributions()
+            level=level,
+            env=env,
+            providers=known.providers(),
+            recipes=known.distributions(),
+            libraries=Needs().libraries(),
         )
         copy_checks(work)
         try:

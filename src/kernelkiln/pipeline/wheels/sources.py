@@ -1,13 +1,9 @@
 """Unpacks each component's source and applies its recipe, before anything is compiled."""
 
 import json
-import re
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from packaging.version import InvalidVersion, Version
-
-from kernelkiln.common import data
 from kernelkiln.common.errors import InputError, KilnError
 from kernelkiln.common.files import resolve_in, write_json
 from kernelkiln.common.keys import code_key, key_of
@@ -72,24 +68,7 @@ def prepare_source(context: BuildContext, component: Component) -> PreparedSourc
 
 
 def _with_source(component: Component, facts: Facts, tree: Path) -> Facts:
-    known = replace(facts, source=tree, version=facts.version or _version(component, tree))
+    known = replace(facts, source=tree, version=facts.version or component.version_in(tree))
     if conflict := Compatibility().conflict_of_source(known):
         raise InputError(f"{component.name} {known.version}: {conflict.reason}", conflict.remedy)
     return known
-
-
-def _version(component: Component, tree: Path) -> str | None:
-    name = component.recipe.version_file
-    if name is None:
-        return None
-    file = resolve_in(tree, name)
-    text = file.read_text(errors="replace") if file.is_file() else ""
-    found = re.search(r"""(?:\A\s*|__version__\s*=\s*['"])(\d[\w.]*)""", text)
-    try:
-        return str(Version(found[1] if found else ""))
-    except InvalidVersion:
-        raise KilnError(
-            f"{component.name}: the source does not match {data.shown(component.file)}: "
-            f"{name} is missing, or holds no version.",
-            "Check `sources:` in the matrix.",
-        ) from None
