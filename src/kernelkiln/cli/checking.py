@@ -39,8 +39,4 @@ def run_smoke(options: Namespace) -> int:
 
 
 def run_exec(options: Namespace) -> int:
-    if not options.words:
-        raise InputError(
-            "`kiln exec` needs a command after `--`.", "Like: kiln exec quickstart -- python -V"
-        )
-    return run_in(subject_of(options), options.words)
+    return run_in(subject_of(options), options.words, options.code, options.bind)

@@ -9,6 +9,7 @@ from kernelkiln.pipeline import STAGES
 Parser = argparse.ArgumentParser
 
 _CELL = "an id such as 'rocm=6.3, target=gfx90a', or quickstart"
+_REGISTRY = "like ghcr.io/owner/images, or a shared folder like /proj/images or ./images"
 _SITE = "frontier, lumi, amd-hpcfund, slurm, local, or a profile's path"
 
 
@@ -132,8 +133,9 @@ def _checking(command: _Commands) -> None:
     _add_engine(smoke, compiles=False)
     smoke.add_argument("--here", action="store_true", help="test this Python, with no container")
     smoke.add_argument("--python", metavar="PATH", help="with --here: the Python to test")
-    run = command("exec", "run a command in an image", "*", json=False)
-    run.usage = "kiln exec [CELL | --image SIF] [--matrix PATH] -- COMMAND..."
+    run = command("exec", "run a command in an image, or a shell", "*", json=False)
+    run.usage = "kiln exec [CELL | --image SIF] [OPTION...] [-- COMMAND...]"
+    _add_folders(run)
 
 
 def _publishing(command: _Commands) -> None:
@@ -146,7 +148,7 @@ def _publishing(command: _Commands) -> None:
         metavar="DIR",
         help="default: wheelhouse, unless --registry is given",
     )
-    publish.add_argument("--registry", metavar="REF", help="like ghcr.io/owner/images")
+    publish.add_argument("--registry", metavar="REF", help=_REGISTRY)
     publish.add_argument("--url", help="the wheelhouse's public address, for the page's commands")
     publish.add_argument("--github-releases", metavar="OWNER/NAME", help="keep large wheels there")
     publish.add_argument(
@@ -174,7 +176,7 @@ def _publishing(command: _Commands) -> None:
     )
     withdraw.add_argument("--registry", metavar="REF", help="default: the one the wheelhouse names")
     pull = command("pull", "download a published image, and check its hash", "+")
-    pull.add_argument("--registry", metavar="REF", required=True)
+    pull.add_argument("--registry", metavar="REF", required=True, help=_REGISTRY)
     pull.add_argument("--tag", help="a fixed tag, in place of the cell's newest image")
     pull.add_argument(
         "--output", default=".", metavar="SIF", help="a file or folder; default: here"
@@ -217,6 +219,16 @@ def _running(command: _Commands) -> None:
     _add_folders(job)
     job.add_argument("--all-gpus", action="store_true", help="let each rank see its node's GPUs")
     job.add_argument("--stage-image", action="store_true", help="copy the image to each node first")
+    job.add_argument(
+        "--requeue",
+        type=_positive,
+        metavar="N",
+        help="signal the ranks before the time ends, and queue the job again, up to N times",
+    )
+    job.add_argument("--warn-before", metavar="TIME", help="with --requeue; default: 5m")
+    job.add_argument(
+        "--signal", choices=("USR1", "USR2", "TERM"), help="with --requeue; default: USR1"
+    )
     job.add_argument("--fabric", action="store_true", help="run the network test as the command")
     job.add_argument("--submit", action="store_true", help="queue it, or run it in your allocation")
     job.add_argument("--wait", action="store_true", help="needs --submit; fails if the job does")

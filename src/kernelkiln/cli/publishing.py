@@ -14,9 +14,9 @@ from kernelkiln.common.errors import InputError
 from kernelkiln.common.files import expanded
 from kernelkiln.config.matrix.catalog import find_slug, load_cells
 from kernelkiln.config.matrix.cell import host_arch
-from kernelkiln.inputs.remotes.registry import users_repository
 from kernelkiln.pipeline.builds.results import Results
 from kernelkiln.publish import ci, images, publish, tags
+from kernelkiln.publish.places import users_place
 from kernelkiln.publish.withdraw import withdraw
 
 
@@ -57,7 +57,7 @@ def run_pull(options: Namespace) -> int:
     if options.tag and not re.fullmatch(r"\w[\w.-]{0,127}", options.tag, re.ASCII):
         raise InputError(f"--tag: '{options.tag}' is not a tag.", "Copy one from the front page.")
     result = images.pull(
-        users_repository(options.registry),
+        users_place(options.registry),
         options.tag or tags.moving_tag(slug, host_arch()),
         output / f"{slug}.sif" if output.is_dir() or options.output.endswith("/") else output,
     )

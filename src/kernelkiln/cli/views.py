@@ -122,7 +122,10 @@ def publication(result: Mapping[str, Any]) -> str:
     rows = []
     for entry in result["published"]:
         rows += [(entry["id"], ""), ("  build", entry["build"])]
-        if image := entry["image"]:
+        if (image := entry["image"]) and "modules" in image:
+            use = shlex.join(["module", "use", image["modules"]])
+            rows.append(("  image", f"{use}; module load {image['tag']}"))
+        elif image:
             tags = (image["tag"], image["fixed_tag"])
             rows += [("  image", f"oras://{image['repository']}:{tag}") for tag in tags]
         if "index" in entry:

@@ -1,7 +1,6 @@
 """Writes the script that starts one rank for each GPU in an image."""
 
 import os
-import shlex
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,17 +10,20 @@ from typing import Any
 from kernelkiln.cluster import slurm
 from kernelkiln.cluster.allocation import Allocation, allocate, chooses_cores, share_of_node
 from kernelkiln.cluster.request import JobRequest, check_request
+from kernelkiln.cluster.requeue import Requeue, requeue_of
 from kernelkiln.cluster.sites import Node, Site, SiteRule, load_site
 from kernelkiln.cluster.suitability import ImageFacts, check_image, facts_of
 from kernelkiln.common import console, data, holds
 from kernelkiln.common.cache import Cache
 from kernelkiln.common.errors import InputError
 from kernelkiln.common.files import expanded
+from kernelkiln.common.shell import quote
 from kernelkiln.config.matrix.compatibility import Compatibility
 from kernelkiln.config.recipes.conditions import in_range
 from kernelkiln.containers.engines.apptainer import Apptainer
 from kernelkiln.containers.host_tools import HostTools
-from kernelkiln.environment.container import INHERITED
+from kernelkiln.containers.scripts import shared_functions
+from kernelkiln.environment.folders import bindable, binds_for, code_folders
 from kernelkiln.inputs.lock.locking import default_tools
 from kernelkiln.inputs.store.store import Store
 from kernelkiln.pipeline.builds.images import owner_of
@@ -34,17 +36,6 @@ class Job:
     script: str
     site: Site
     lacks_account: bool
-
-
-def quote(word: str | Path) -> str:
-    """On one line, since sbatch refuses a script with a carriage return in it."""
-    if str(word).isprintable() and str(word).isascii():
-        return shlex.quote(str(word))
-    plain = (
-        byte if 32 <= byte < 127 and byte not in b"'\\" else None for byte in os.fsencode(word)
-    )
-    pairs = zip(plain, os.fsencode(word), strict=True)
-    return "$'" + "".join(chr(kept) if kept else f"\\x{byte:02x}" for kept, byte in pairs) + "'"
 
 
 def write_job(request: JobRequest) -> Job:
@@ -73,11 +64,9 @@ def write_job(request: JobRequest) -> Job:
     rules = [_filled(r, known, file) for r in site.rules if _applies(r, truths, toolkit)]
     own_tools, opened = _own_apptainer(site, image, request.stage_image)
     held = [*[image] * bool(owner_of(image)), *[opened] * (opened != image)]
-    code = [expanded(path).absolute() for path in request.code]
-    words, binds = _command(
-        request, site, given.node, [*map(_bindable, (Path.cwd(), *code)), *request.bind]
-    )
-    sbatch = _sbatch(request, given, rules) if site.scheduler == "slurm" else []
+    code, requeue = code_folders(request.code), requeue_of(request, site, given.minutes)
+    words, binds = _command(request, site, given.node, binds_for(code, request.bind))
+    sbatch = _sbatch(request, given, rules, requeue) if site.scheduler == "slurm" else []
     srun = [option for rule in rules for option in rule["srun"]]
     options = [*sbatch, *srun]
     divide = site.divide_nodes and site.scheduler == "slurm"
@@ -95,7 +84,8 @@ def write_job(request: JobRequest) -> Job:
         "keep_scratch": any(_rccl_keeps_scratch(target, toolkit) for target in targets),
         "runtime": site.runtime,
         "own_tools": tools and quote(tools),
-        "inherited": {key: quote(pattern) for key, pattern in INHERITED.items()},
+        "functions": shared_functions(),
+        "requeue": requeue,
         "divide_cores": divide and not chooses_cores(srun),
         "loads_modules": any("module " in rule["shell"] for rule in rules),
         "folder": quote(Path.cwd()),
@@ -103,8 +93,8 @@ def write_job(request: JobRequest) -> Job:
         "needs": [quote(path) for path in dict.fromkeys((image, opened)) if path.exists()],
         "marks": [quote(holds.marks_of(path)) for path in held],
         "command": " ".join(map(quote, words)),
-        "binds": [quote(bind) for bind in dict.fromkeys(binds)],
-        "code": code and quote(":".join(map(str, code))),
+        "binds": [quote(bind) for bind in binds],
+        "code": code and quote(":".join(code)),
         "stage_to": site.stage_to if request.stage_image else "",
         "rules": rules,
     }
@@ -150,7 +140,9 @@ def _rccl_keeps_scratch(target: str, toolkit: str) -> bool:
     return gpu in ("gfx942", "gfx950")
 
 
-def _sbatch(request: JobRequest, given: Allocation, rules: list[dict[str, Any]]) -> list[str]:
+def _sbatch(
+    request: JobRequest, given: Allocation, rules: list[dict[str, Any]], requeue: Requeue | None
+) -> list[str]:
     options = {
         "job-name": "kiln-fabric" if request.fabric else "kiln",
         "account": request.account,
@@ -160,6 +152,7 @@ def _sbatch(request: JobRequest, given: Allocation, rules: list[dict[str, Any]])
         "time": slurm.format_minutes(given.minutes),
     }
     ours = [f"--{key}={value}" for key, value in options.items() if value]
+    ours += requeue.sbatch if requeue else []
     return [*ours, *(option for rule in rules for option in rule["sbatch"]), *request.sbatch]
 
 
@@ -179,15 +172,6 @@ def _filled(rule: SiteRule, values: dict[str, Any], file: Path) -> dict[str, Any
     return {"why": rule.why, **code, **lists}
 
 
-def _bindable(path: Path) -> str:
-    if set(str(path)) & set(',:"'):
-        raise InputError(
-            f"{path} has a comma, colon or quote, which a container cannot bind.",
-            "Rename that folder, or reach it through a link.",
-        )
-    return str(path)
-
-
 def _command(
     request: JobRequest, site: Site, node: Node, binds: list[str]
 ) -> tuple[Sequence[str], list[str]]:
@@ -196,7 +180,7 @@ def _command(
     words = ["env", "PYTHONPATH=/kiln/code", "python", "-B", "-m", "inside.fabric.rank"]
     words += [FABRIC_RESULT, *(["--fast-network"] if node.fast_network else [])]
     words += ["--no-mpi"] if site.scheduler == "none" else []  # nothing tells MPI its rank
-    return words, [*binds, f"{_bindable(data.PACKAGE / 'inside')}:/kiln/code/inside:ro"]
+    return words, [*binds, f"{bindable(data.PACKAGE / 'inside')}:/kiln/code/inside:ro"]
 
 
 def _own_apptainer(site: Site, image: Path, staged: bool) -> tuple[Path | None, Path]:

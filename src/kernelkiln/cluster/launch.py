@@ -16,8 +16,10 @@ from kernelkiln.common import console, process
 from kernelkiln.common.cache import Cache
 from kernelkiln.common.errors import InputError, KilnError
 from kernelkiln.common.files import expanded
-from kernelkiln.environment.check import code_folders, folders_around, run_check
-from kernelkiln.environment.container import Container, inherited, open_container
+from kernelkiln.containers.scripts import inherited
+from kernelkiln.environment.check import folders_around, run_check
+from kernelkiln.environment.container import Container, open_container
+from kernelkiln.environment.folders import code_folders
 from kernelkiln.environment.start import Start, find_start
 from kernelkiln.inside.imports.report import as_text
 
@@ -34,6 +36,11 @@ def _runs_here(job: Job) -> bool:
 def require_ready(job: Job, request: JobRequest) -> None:
     require_image(request)
     if _runs_here(job):
+        if request.requeue:
+            raise InputError(
+                "--requeue: the job would run in the allocation that you hold.",
+                "Leave the allocation first, or print the script and give it to sbatch.",
+            )
         held = int(os.environ.get("SLURM_JOB_NUM_NODES") or request.nodes)
         if job.site.scheduler == "slurm" and held < request.nodes:
             raise InputError(

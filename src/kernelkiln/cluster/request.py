@@ -8,7 +8,7 @@ from pathlib import Path
 from kernelkiln.cluster.sites import Site
 from kernelkiln.common import console
 from kernelkiln.common.errors import InputError
-from kernelkiln.environment.check import code_folders
+from kernelkiln.environment.folders import code_folders
 
 _LAUNCHERS = ("deepspeed", "torchrun", "srun", "mpirun", "mpiexec", "deepy.py")
 _OWN_OPTIONS = {"-t": "--time", "-N": "--nodes", "-p": "--partition"}
@@ -31,6 +31,9 @@ class JobRequest:
     all_gpus: bool = False
     stage_image: bool = False
     fabric: bool = False
+    requeue: int | None = None
+    warn_before: str | None = None
+    signal: str | None = None
 
 
 def check_request(request: JobRequest, site: Site) -> None:

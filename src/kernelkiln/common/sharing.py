@@ -39,3 +39,18 @@ def open_to_group(tree: Path, group: int) -> None:
         with suppress(PermissionError):  # a colleague's, which is open already
             os.chown(folder, -1, group)
             os.chmod(folder, OPEN)
+
+
+def follow_folder(path: Path, bits: int) -> None:
+    """In a folder that a group shares, give the group these rights whatever the umask is."""
+    folder = path.parent.stat()
+    if folder.st_mode & (stat.S_IWGRP | stat.S_ISGID) and not folder.st_mode & stat.S_IWOTH:
+        with suppress(OSError):  # it is a colleague's, or the user is not of that group
+            os.chown(path, -1, folder.st_gid)
+            path.chmod(path.stat().st_mode | bits & folder.st_mode)
+
+
+def make_parents(path: Path) -> None:
+    for folder in reversed([each for each in path.parents if not each.exists()]):
+        folder.mkdir(exist_ok=True)
+        follow_folder(folder, stat.S_IRWXG | stat.S_ISGID)

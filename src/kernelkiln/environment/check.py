@@ -17,8 +17,8 @@ from kernelkiln.config.recipes.known import providers
 from kernelkiln.containers.engines.apptainer import mount_option
 from kernelkiln.containers.engines.engine import Mount
 from kernelkiln.environment.container import Container, open_container
+from kernelkiln.environment.folders import code_folders, hides_the_image
 from kernelkiln.environment.start import Start
-from kernelkiln.inside.common import PREFIX
 from kernelkiln.inside.imports.report import NO_FILE
 
 Result = dict[str, Any]
@@ -43,13 +43,6 @@ def check_script(
     return result
 
 
-def code_folders(code: Sequence[Path]) -> tuple[str, ...]:
-    for path in code:
-        if not expanded(path).is_dir():
-            raise InputError(f"--code: {path} is not a folder.", "Check the path.")
-    return tuple(str(expanded(path).absolute()) for path in code)
-
-
 def folders_around(start: Start) -> Iterator[str]:
     """The folders on its path, and the whole package if the script is in one."""
     yield from start.code
@@ -66,8 +59,7 @@ def run_check(
 ) -> Result:
     options = [word for bind in binds for word in ("--bind", bind)]
     for folder in dict.fromkeys(os.path.abspath(each) for each in (".", *folders)):
-        hides_python = PREFIX.is_relative_to(folder) or Path(folder).is_relative_to(PREFIX)
-        if os.path.isdir(folder) and not hides_python:
+        if os.path.isdir(folder) and not hides_the_image(folder):
             options += ("--mount", mount_option(Mount(Path(folder), folder, writable=True)))
     command = ["env", *start.variables, "PYTHONNOUSERSITE=1", start.python, "-B", "-m"]
     command += ["inside.imports", "result.json", f"--folder={Path.cwd()}", *more]

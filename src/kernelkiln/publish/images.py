@@ -1,8 +1,9 @@
-"""Moves SIF images to and from a registry, in the form that Apptainer's oras:// uses."""
+"""Moves SIF images to and from a folder or a registry, in the form that Apptainer's oras:// uses."""
 
 import os
 import re
 import stat
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,19 +12,20 @@ from kernelkiln.common import console, data
 from kernelkiln.common.errors import InputError, KilnError
 from kernelkiln.common.files import sha256_of, write_json
 from kernelkiln.common.lease import exclusive
+from kernelkiln.common.sharing import follow_folder, make_parents
 from kernelkiln.common.space import DiskFullError, free_space
-from kernelkiln.inputs.remotes.registry import Repository
 from kernelkiln.inputs.store.download import complete
 from kernelkiln.pipeline.image.image import SIF
-from kernelkiln.publish import tags
+from kernelkiln.publish import modules, tags
 from kernelkiln.publish.gate import PUSHED, Candidate
+from kernelkiln.publish.places import ImageFolder, Place
 
 
 def tag_of(candidate: Candidate) -> str:
     return tags.moving_tag(candidate.slug, candidate.manifest.cell["arch"])
 
 
-def push(candidate: Candidate, target: Repository) -> dict[str, str]:
+def push(candidate: Candidate, target: Place) -> dict[str, str]:
     sif, tag = candidate.checked(candidate.folder / SIF, candidate.image.sha256), tag_of(candidate)
     image = tags.Image(
         sha256=candidate.image.sha256,
@@ -32,17 +34,29 @@ def push(candidate: Candidate, target: Repository) -> dict[str, str]:
         wheels_key=candidate.manifest.wheels_key,
     )
     record = {"repository": target.name, "tag": tag, "fixed_tag": tags.fixed_tag(tag, image)}
-    with console.step(f"push: oras://{target.name}:{tag}"):
+    with console.step(f"push: {reference(target.name, tag)}"):
         target.put_blob(tags.EMPTY_SHA256, tags.EMPTY)
         target.put_blob(image.sha256, sif)
         tags.put_fixed(target, tag, image)
         earlier = [each for each in tags.history_of(target, tag) if each.name != image.name]
-        tags.put_moving(target, tag, [*earlier, image])
+        move_tag(target, tag, [*earlier, image])
+    if isinstance(target, ImageFolder):  # a wheelhouse is public, and that path is not
+        return record | {"modules": str(target.root / modules.FOLDER)}
     write_json(candidate.folder / PUSHED, {"format": 1, "image": record | {"sha256": image.sha256}})
     return record
 
 
-def _image_at(source: Repository, tag: str) -> tags.Image:
+def move_tag(target: Place, tag: str, history: Sequence[tags.Image]) -> None:
+    if isinstance(target, ImageFolder):
+        modules.write(target, tag, history)
+    tags.put_moving(target, tag, history)
+
+
+def reference(place: str, tag: str) -> str:
+    return f"{place}:{tag}" if place.startswith("/") else f"oras://{place}:{tag}"
+
+
+def _image_at(source: Place, tag: str) -> tags.Image:
     manifest, (moving, is_fixed, name) = source.manifest(tag)[1], tag.rpartition("-sha256.")
     history = tags.history_of(source, moving) if is_fixed else tags.history_in(manifest)
     if image := tags.image_in(manifest):
@@ -57,7 +71,7 @@ def _image_at(source: Repository, tag: str) -> tags.Image:
     raise InputError(f"{source.name}:{tag} is not a SIF image.", "Check --registry and --tag.")
 
 
-def pull(source: Repository, tag: str, output: Path) -> dict[str, Any]:
+def pull(source: Place, tag: str, output: Path) -> dict[str, Any]:
     """The download lies beside the output, so it needs no cache and the last step is a rename."""
     target = Path(os.path.realpath(output))  # a link stays, and leads to the new image
     _require_replaceable(target)
@@ -65,16 +79,14 @@ def pull(source: Repository, tag: str, output: Path) -> dict[str, Any]:
     sha256, size = image.sha256, image.size
     if "-sha256." in tag and not sha256.startswith(tag.rpartition(".")[2]):
         raise KilnError(f"{source.name}:{tag} has been moved to another image, {sha256[:12]}.")
-    for folder in reversed([each for each in target.parents if not each.exists()]):
-        folder.mkdir(exist_ok=True)
-        _follow_folder(folder, stat.S_IRWXG | stat.S_ISGID)
+    make_parents(target)
     guard = target.with_name(f".{target.name}.kiln-lock")
     with exclusive(guard, data.shown(output)):
-        _follow_folder(guard, stat.S_IRGRP | stat.S_IWGRP)
+        follow_folder(guard, stat.S_IRGRP | stat.S_IWGRP)
         if not (target.is_file() and target.stat().st_size == size and sha256_of(target) == sha256):
             _download(source, sha256, size, target)
-    reference = f"oras://{source.name}:{tag}"
-    return {"image": str(output), "build": image.name, "reference": reference, "sha256": sha256}
+    origin = reference(source.name, tag)
+    return {"image": str(output), "build": image.name, "reference": origin, "sha256": sha256}
 
 
 def _is_sif(path: Path) -> bool:
@@ -93,15 +105,6 @@ def _require_replaceable(output: Path) -> None:
         )
 
 
-def _follow_folder(path: Path, bits: int) -> None:
-    """In a folder that a group shares, give the group these rights whatever the umask is."""
-    folder = path.parent.stat()
-    if folder.st_mode & (stat.S_IWGRP | stat.S_ISGID) and not folder.st_mode & stat.S_IWOTH:
-        with suppress(OSError):  # it is a colleague's, or the user is not of that group
-            os.chown(path, -1, folder.st_gid)
-            path.chmod(path.stat().st_mode | bits & folder.st_mode)
-
-
 def _put_in_place(partial: Path, output: Path) -> None:
     _require_replaceable(output)  # again, since a download takes long
     if output.exists():
@@ -113,11 +116,11 @@ def _put_in_place(partial: Path, output: Path) -> None:
         partial.chmod(stat.S_IMODE(old.st_mode))
     else:
         partial.chmod(partial.stat().st_mode | partial.stat().st_mode >> 2 & 0o111)
-        _follow_folder(partial, stat.S_IRGRP | stat.S_IXGRP)
+        follow_folder(partial, stat.S_IRGRP | stat.S_IXGRP)
     partial.replace(output)
 
 
-def _download(source: Repository, sha256: str, size: int, output: Path) -> None:
+def _download(source: Place, sha256: str, size: int, output: Path) -> None:
     partial = output.with_name(f".{output.name}.{sha256[:12]}.partial")
     ours = re.compile(rf"\.{re.escape(output.name)}\.[0-9a-f]{{12}}\.partial")
     for other in filter(lambda path: ours.fullmatch(path.name), output.parent.iterdir()):

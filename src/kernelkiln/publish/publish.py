@@ -11,11 +11,12 @@ from kernelkiln.common.cache import Cache
 from kernelkiln.common.errors import InputError, KilnError
 from kernelkiln.common.lease import LEASE, exclusive
 from kernelkiln.common.redaction import redact
-from kernelkiln.inputs.remotes.registry import Repository, users_repository
+from kernelkiln.inputs.remotes.registry import Repository
 from kernelkiln.inputs.store.store import Store
 from kernelkiln.pipeline.builds.results import Results
 from kernelkiln.publish import images, kernels, tags
 from kernelkiln.publish.gate import admit
+from kernelkiln.publish.places import ImageFolder, Place, users_place, writing
 from kernelkiln.publish.releases import Releases
 from kernelkiln.publish.succession import SkippedError, require_successor
 from kernelkiln.publish.wheelhouse import Wheelhouse, open_wheelhouse
@@ -40,12 +41,15 @@ def publish(cells: Sequence[Results], request: PublishRequest, *, named: bool) -
     if request.url and not request.url.startswith(("https://", "http://", "file://")):
         raise InputError("--url: this is not an address.", "Write it like https://host/wheels.")
     store = Store(Cache.from_environment())
-    registry = users_repository(request.registry) if request.registry else None
+    registry = users_place(request.registry) if request.registry else None
     releases = Releases(request.github_releases) if request.github_releases else None
     place = request.wheelhouse or (None if registry else Path("wheelhouse"))
+    if request.with_kernels and isinstance(registry, ImageFolder) and not place:
+        raise InputError("--with-kernels: a folder of images takes none.", "Add --wheelhouse DIR.")
     result: dict[str, Any] = {"published": [], "refused": [], "skipped": [], "pruned": []}
     with ExitStack() as stack:
         stack.enter_context(store.cache.in_use())
+        stack.enter_context(writing(registry))
         house = stack.enter_context(open_wheelhouse(place, store, releases)) if place else None
         for cell in cells:
             try:
@@ -75,7 +79,7 @@ def _one(
     request: PublishRequest,
     named: bool,
     house: Wheelhouse | None,
-    registry: Repository | None,
+    registry: Place | None,
 ) -> dict[str, Any]:
     candidate = admit(cell, request.matrix, named=named, require_gpu=request.require_gpu)
     manifest = candidate.manifest
@@ -88,7 +92,7 @@ def _one(
     archives = kernels.archives_of(candidate) if request.with_kernels else []
     entry: dict[str, Any] = {"id": manifest.id, "build": manifest.name}
     # First, so that the hours which they took outlast a failed push of the image.
-    if registry:
+    if isinstance(registry, Repository):
         for record, archive in archives:
             kernels.push(record, archive, registry)
     entry["image"] = images.push(candidate, registry) if registry else None

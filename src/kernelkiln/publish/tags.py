@@ -9,9 +9,10 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, TypeAdapter
 
 from kernelkiln.common.keys import key_of
-from kernelkiln.inputs.remotes.registry import OCI_MANIFEST, Repository
+from kernelkiln.inputs.remotes.registry import OCI_MANIFEST
 from kernelkiln.pipeline.image.image import SIF
 from kernelkiln.pipeline.manifest import NAME_LENGTH
+from kernelkiln.publish.places import Place
 from kernelkiln.publish.succession import current_of
 
 _LAYER = "application/vnd.sylabs.sif.layer.v1.sif"
@@ -60,15 +61,15 @@ def history_in(manifest: dict[str, Any]) -> list[Image]:
         return list(filter(None, [image_in(manifest)]))
 
 
-def history_of(source: Repository, tag: str) -> list[Image]:
+def history_of(source: Place, tag: str) -> list[Image]:
     return history_in(source.manifest_if_any(tag))
 
 
-def put_fixed(target: Repository, tag: str, image: Image) -> None:
+def put_fixed(target: Place, tag: str, image: Image) -> None:
     target.put_manifest(fixed_tag(tag, image), _manifest(image))
 
 
-def put_moving(target: Repository, tag: str, history: Sequence[Image]) -> None:
+def put_moving(target: Place, tag: str, history: Sequence[Image]) -> None:
     """Few registries let a tag be deleted, so with no good image left it names none."""
     listed = json.dumps([image.model_dump(exclude_defaults=True) for image in history])
     target.put_manifest(tag, _manifest(current_of(history), annotations={_HISTORY: listed}))

@@ -9,8 +9,9 @@ from kernelkiln.common.errors import InputError, suggest
 from kernelkiln.config.matrix.cell import host_arch
 from kernelkiln.inputs.remotes.registry import users_repository
 from kernelkiln.inputs.store.store import Store
-from kernelkiln.publish import tags
+from kernelkiln.publish import images, tags
 from kernelkiln.publish.catalog import read_catalog
+from kernelkiln.publish.places import Place, users_place, writing
 from kernelkiln.publish.succession import current_of
 from kernelkiln.publish.wheelhouse import open_wheelhouse
 
@@ -20,7 +21,7 @@ def withdraw(
 ) -> dict[str, Any]:
     """With no reason, undo a withdrawal."""
     place = wheelhouse or (None if registry else Path("wheelhouse"))
-    target = users_repository(registry) if registry else None
+    target = users_place(registry) if registry else None
     result: dict[str, Any] = {"build": name, "withdrawn": reason or None}
     arch, store = host_arch(), Store(Cache.from_environment())
     if place:
@@ -43,18 +44,23 @@ def withdraw(
         target = target or (users_repository(build.image.repository) if build.image else None)
     if target:
         tag = tags.moving_tag(slug, arch)
-        history = tags.history_in(target.manifest(tag)[1])
-        if name not in [image.name for image in history]:
-            problem = f"{target.name}:{tag} does not list the build '{name}'."
-            if not place:
-                raise InputError(f"--build: {problem}", suggest(name, (i.name for i in history)))
+        names = [image.name for image in tags.history_in(target.manifest(tag)[1])]
+        problem = f"{target.name}:{tag} does not list the build '{name}'."
+        if name in names:
+            result["registry"] = _in_registry(target, tag, name, reason)
+        elif place:
             console.say(f"{problem} It is left as it is.")
-            return result
+        else:
+            raise InputError(f"--build: {problem}", suggest(name, names))
+    return result
+
+
+def _in_registry(target: Place, tag: str, name: str, reason: str) -> dict[str, Any]:
+    with writing(target):
         history = [
             image.model_copy(update={"withdrawn": reason}) if image.name == name else image
-            for image in history
+            for image in tags.history_in(target.manifest(tag)[1])
         ]
-        tags.put_moving(target, tag, history)
-        image = current_of(history)
-        result["registry"] = {"tag": f"{target.name}:{tag}", "current": image and image.name}
-    return result
+        images.move_tag(target, tag, history)
+    image = current_of(history)
+    return {"tag": f"{target.name}:{tag}", "current": image and image.name}

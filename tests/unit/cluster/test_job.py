@@ -11,11 +11,11 @@ from support.needs import need_program
 
 from kernelkiln import find_cell
 from kernelkiln.cli import main
-from kernelkiln.cluster.job import quote
 from kernelkiln.cluster.sites import load_site, site_files
 from kernelkiln.cluster.suitability import facts_of
+from kernelkiln.common.shell import quote
 from kernelkiln.containers.roots.definition import apply_definition
-from kernelkiln.environment.container import inherited
+from kernelkiln.containers.scripts import inherited
 from kernelkiln.pipeline.image.image import _definition
 
 SITES = ["amd-hpcfund", "frontier", "local", "lumi", "slurm"]

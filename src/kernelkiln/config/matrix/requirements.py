@@ -135,8 +135,8 @@ class _Options(argparse.ArgumentParser):
     def __init__(self, place: str) -> None:
         super().__init__(add_help=False)
         self.place = place
-        lists = ("-r --requirement", "-c --constraint", "-e --editable", "-f --find-links")
-        lists += ("--index-url -i --extra-index-url", "--build-constraint", "--hash")
+        lists = ["-r --requirement", "-c --constraint", "-e --editable", "-f --find-links"]
+        lists += ["--index-url -i --extra-index-url", "--build-constraint", "--hash"]
         for names in (*lists, "--only-binary", "--no-binary", "--trusted-host"):
             self.add_argument(*names.split(), action="append", default=[])
         for name in ("--pre", *_WITHOUT_EFFECT.split()):

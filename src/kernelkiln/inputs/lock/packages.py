@@ -101,7 +101,7 @@ class Packages:
                 return part.files[0].model_copy(update=update)
         raise InputError(
             f"One of the packages takes {name} from {place.get('url') or path.name}.",
-            f"Add that address to your own requirements, as `{name} @ ADDRESS`, so that it is locked.",
+            f"To lock that address, add it to your own requirements as `{name} @ ADDRESS`.",
         )
 
     def _require_hashes(self, files: Sequence[Artifact]) -> None:

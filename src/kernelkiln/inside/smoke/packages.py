@@ -17,15 +17,16 @@ from ..common import WORK
 
 RESULT = WORK / "packages.json"
 # Top-level names that packages ship by accident
-STRAY = ("test", "tests", "testing", "docs", "doc", "examples", "example", "benchmarks", "scripts")
-STRAY += ("setup", "conftest")
+STRAY = {"test", "tests", "testing", "docs", "doc", "examples", "example", "benchmarks", "scripts"}
+STRAY |= {"setup", "conftest"}
 _OF_THE_DRIVER = re.compile(r"libcuda\.so|libnvidia-|libnvcuvid")
 _LACKS = re.compile(r"(\S+): cannot open shared object file")
 
 
 def main_module(package: metadata.Distribution) -> str | None:
     """The one that has the package's name, or else its largest."""
-    files = [f for f in package.files or () if f.suffix in (".py", ".so") and f.locate().exists()]
+    files = [f for f in package.files or () if f.suffix in (".py", ".so")]
+    files = [file for file in files if os.path.exists(str(file.locate()))]
     folders = {file.parts[:-1] for file in files if file.name.startswith("__init__.")}
     sizes: Counter[str] = Counter()
     for file in files:
