@@ -29,13 +29,7 @@ import subprocess
 import time
 from contextlib import contextmanager
 
-from kernelkiln.common.cache import Cache
-from kernelkiln.config.matrix.cell import host_arch
-from kernelkiln.containers.roots.unpack import conda_tree
-from kernelkiln.inputs.lock import conda
-from kernelkiln.inputs.store.fetch import fetch
-from kernelkiln.inputs.store.store import Store
-from support.needs import conda_program, need_program
+from support.needs import conda_program, lmod, need_program
 from support.slurm import Machine, running_slurm
 
 CRAY, TOOLS = "/srv/opt/cray", "/srv/sw/frontier/olcf-container-tools"
@@ -213,13 +207,6 @@ def _install(site):
         site.path(f"{PLUGINS}/{version}/lib/librccl-net.so").hardlink_to(plugin)
 
 
-def _lmod():
-    store = Store(Cache.from_environment())
-    packages = conda.solve(store.cache, ["lmod"], host_arch())
-    fetch(store, packages)
-    return conda_tree(store, packages, "/srv/lmod")
-
-
 class Frontier:
     def __init__(self, cluster, site):
         self.cluster, self.site = cluster, site
@@ -257,7 +244,7 @@ class Frontier:
 def running_frontier(folder):
     site = Site(folder / "site")
     _install(site)
-    (folder / "lmod").symlink_to(_lmod())
+    (folder / "lmod").symlink_to(lmod())
     gpus = tuple(f"Cores={first}-{first + 7}" for first in NEAREST)
     with running_slurm(folder, Machine(_SETTINGS, _PARTITIONS, gpus, _BEFORE_SLURMD)) as cluster:
         yield Frontier(cluster, site)

@@ -3,9 +3,12 @@
 import hashlib
 import io
 import json
+import tarfile
 import zipfile
 from contextlib import contextmanager
 from urllib.parse import quote
+
+from packaging.utils import canonicalize_name
 
 from support.rocm_base import ROCM
 from support.rocm_torch import channel_wheels
@@ -29,6 +32,28 @@ def wheel(name, version, requires=(), files=None, tag="py3-none-any"):
         for member, text in members.items():
             archive.writestr(zipfile.ZipInfo(member), text)
     return f"{stem}-{tag}.whl", content.getvalue()
+
+
+def source_release(name, version, files, requires=()):
+    """The file name and bytes of a source release, whose PKG-INFO needs no build to be read."""
+    needs = "".join(f"Requires-Dist: {each}\n" for each in requires)
+    head = f"Metadata-Version: 2.2\nName: {name}\nVersion: {version}\n"
+    stem, content = f"{name.replace('-', '_')}-{version}", io.BytesIO()
+    with tarfile.open(fileobj=content, mode="w:gz") as archive:
+        for member, text in {"PKG-INFO": head + needs, **files}.items():
+            info = tarfile.TarInfo(f"{stem}/{member}")
+            info.size = len(text.encode())
+            archive.addfile(info, io.BytesIO(text.encode()))
+    return f"{stem}.tar.gz", content.getvalue()
+
+
+def publish(site, root, *files):
+    """Add these, each a name and its bytes, to the Python index ROOT/simple."""
+    for name, content in files:
+        site.files[f"{root}/files/{name}"] = content
+        link = f"../../files/{name}#sha256={hashlib.sha256(content).hexdigest()}"
+        page = f"{root}/simple/{canonicalize_name(name.split('-')[0])}/"
+        site.files[page] = site.files.get(page, b"") + f'<a href="{link}">{name}</a>'.encode()
 
 
 class Channel:
@@ -80,10 +105,7 @@ def offer(site, root, files):
                 "size": len(content),
             }
         elif file.role == "pypi":
-            name, content = wheel(file.name, file.version)
-            site.files[f"{root}/files/{name}"] = content
-            link = f"../../files/{name}#sha256={hashlib.sha256(content).hexdigest()}"
-            site.files[f"{root}/simple/{file.name}/"] = f'<a href="{link}">{name}</a>'.encode()
+            publish(site, root, wheel(file.name, file.version))
     for subdir, records in repodata.items():
         listing = {"info": {"subdir": subdir}, "packages": {}, "packages.conda": {}}
         for name, record in records.items():

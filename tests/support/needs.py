@@ -22,13 +22,18 @@ def need_program(name):
     return shutil.which(name) or lacking(f"the program {name}")
 
 
-def conda_folder(package):
+def conda_folder(package, prefix="/opt/env"):
     """From conda-forge, kept in the user's cache."""
     store = Store(Cache.from_environment())
     packages = conda.solve(store.cache, [package], host_arch())
     fetch(store, packages)
-    return conda_tree(store, packages, "/opt/env")
+    return conda_tree(store, packages, prefix)
 
 
 def conda_program(package, name):
     return conda_folder(package) / "bin" / name
+
+
+def lmod():
+    """It works only where it is mounted at /srv/lmod."""
+    return conda_folder("lmod", "/srv/lmod")

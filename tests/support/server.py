@@ -4,6 +4,7 @@ import os
 import re
 import socket
 import socketserver
+import ssl
 import subprocess
 import threading
 import time
@@ -11,6 +12,8 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
+
+from support.needs import need_program
 
 
 def free_port():
@@ -98,8 +101,18 @@ class GitHandler(Handler):
     do_POST = do_GET
 
 
-def serving_git(folder):
-    return serving(partial(GitHandler, folder=folder))
+def serving_git(folder, tls=None):
+    return serving(partial(GitHandler, folder=folder), tls)
+
+
+def own_certificate(folder):
+    """A server's side of it. A client must be told to trust FOLDER/site.pem."""
+    made = "req -x509 -newkey rsa:2048 -nodes -subj /CN=site -addext subjectAltName=IP:127.0.0.1"
+    command = [need_program("openssl"), *made.split(), "-keyout", "site.key", "-out", "site.pem"]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(folder / "site.pem", folder / "site.key")
+    return context
 
 
 class FolderHandler(SimpleHTTPRequestHandler):

@@ -10,11 +10,12 @@ from support.needs import lacking, need_program
 from support.project import wait_for
 
 CLIENTS = ("sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun", "salloc")
+# A job that is queued again waits for cred_expire, which is two minutes by default.
 SETTINGS = """
 ClusterName=test
 SlurmctldHost=localhost(127.0.0.1)
 SlurmUser=root
-AuthInfo=socket={folder}/munge.socket
+AuthInfo=socket={folder}/munge.socket,cred_expire=10
 StateSaveLocation={folder}/state
 SlurmdSpoolDir={folder}/spool-%n
 SlurmctldPidFile={folder}/slurmctld.pid

@@ -8,6 +8,8 @@ from kernelkiln.common.errors import InputError
 from kernelkiln.common.files import expanded
 from kernelkiln.inside.common import PREFIX
 
+_SYSTEM = ("/etc", "/usr", "/usr/bin", "/usr/lib", "/usr/lib64")
+
 
 def code_folders(code: Sequence[Path]) -> tuple[str, ...]:
     for path in code:
@@ -17,7 +19,8 @@ def code_folders(code: Sequence[Path]) -> tuple[str, ...]:
 
 
 def hides_the_image(folder: str) -> bool:
-    return PREFIX.is_relative_to(folder) or Path(folder).is_relative_to(PREFIX)
+    path = Path(folder)
+    return folder in _SYSTEM or PREFIX.is_relative_to(path) or path.is_relative_to(PREFIX)
 
 
 def bindable(path: str | Path) -> str:

@@ -1,4 +1,4 @@
-"""Moves SIF images to and from a folder or a registry, in the form that Apptainer's oras:// uses."""
+"""Moves SIF images to and from a folder or a registry, in the form that oras:// uses."""
 
 import os
 import re

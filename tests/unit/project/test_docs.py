@@ -35,7 +35,7 @@ def sessions():
 
 @cache
 def scripts_flags():
-    scripts = (["images/attention_bench.py", "run"], ["benchmarks/ck-sample.py"])
+    scripts = (["images/attention_bench.py", "run"], ["benchmarks/cold-cuda.py"])
     path = os.pathsep.join(str(REPOSITORY / folder) for folder in ("src", "tests"))
     where = {"cwd": REPOSITORY, "env": os.environ | {"PYTHONPATH": path}}
     helps = (subprocess.check_output([sys.executable, *s, "-h"], **where) for s in scripts)

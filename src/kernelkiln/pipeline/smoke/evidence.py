@@ -30,5 +30,6 @@ def failed(level: str, work: Path, log: Path, first_error: str) -> Result:
         if "reason" in found
         else first_error
     )
-    reason = f"{reason}\n{advice(log)}".rstrip()
+    has_remedy = any("problem" in each for each in found.get("packages", {}).values())
+    reason = reason if has_remedy else f"{reason}\n{advice(log)}".rstrip()
     return Result(**{**found, "status": "failed", "reason": reason, "log": data.shown(log)})

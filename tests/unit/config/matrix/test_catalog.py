@@ -47,7 +47,7 @@ def test_an_unknown_cell_gets_a_hint(here, name, words):
 def test_a_users_cell_replaces_the_shipped_one(here):
     count = len(load_cells())
     write(here, "mine.yml", (SHIPPED / "matrices/quickstart.yaml").read_text() + "packages: rich")
-    assert find_cell("quickstart").packages == ("rich",)
+    assert find_cell("quickstart").packages() == ["rich"]
     assert len(load_cells()) == count
 
 

@@ -77,7 +77,7 @@ def test_include_inherits_what_it_does_not_give(here):
     )
     plain, adam = cells(here, text)
     assert adam.id == "rocm=6.3, target=gfx90a, variant=adam"
-    assert adam.packages == plain.packages == ("datasets",)
+    assert adam.packages() == plain.packages() == ["datasets"]
     assert adam.components[0].options["ops"] == ("fused_adam",)
     assert "transformer" in plain.components[0].options["ops"]
 
@@ -151,7 +151,7 @@ BAD = {
     "option as a package": (
         ONE + "packages: --index-url=x",
         "m.yaml:4: packages: ",
-        "Name a package",
+        "https://",
     ),
     "shell in a name": (ONE + "variant: a; rm x", "m.yaml:4: variant: ", "letters, digits"),
     "list without brackets": (ONE.replace("6.3", "6.3, 6.4"), "m.yaml:1: rocm: ", "brackets"),

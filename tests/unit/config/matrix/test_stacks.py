@@ -44,7 +44,7 @@ def test_the_matrix_overrides_its_stack(here):
     cell = find_cell("mine", "m.yaml")
     deepspeed, megatron = cell.components
     assert (deepspeed.override.version, megatron.options["project"]) == ("0.16.9", ("gpt-neox",))
-    assert [p for p in cell.packages if p.lower().startswith(("numpy", "ftfy"))] == [
+    assert [p for p in cell.packages() if p.lower().startswith(("numpy", "ftfy"))] == [
         "NumPy>=2",
         "ftfy",
     ]

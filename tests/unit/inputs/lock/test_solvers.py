@@ -7,6 +7,7 @@ from support.server import failing, relaying
 from kernelkiln import KilnError, find_cell
 from kernelkiln.config.matrix.cell import host_arch
 from kernelkiln.inputs.lock import conda, python
+from kernelkiln.inputs.lock.uv import Problem, Uv
 from kernelkiln.inputs.store.store import Artifact
 
 ROOT = "/t/hunter2"
@@ -24,9 +25,8 @@ def solve(request, site, store, tmp_path, monkeypatch):
             monkeypatch.setenv("CONDA_CHANNEL_ALIAS", f"{url}{ROOT}")
             if request.param == "rattler":
                 return conda.solve(store.cache, ["demo"], host_arch())
-            return python.resolve(
-                store, find_cell("quickstart").facts(), ["demo"], scratch=tmp_path
-            )
+            uv = Uv(find_cell("quickstart").facts(), tmp_path)
+            return python.resolve(store, uv, Problem(requirements=["demo"]))
 
     return through
 

@@ -1,30 +1,14 @@
 import base64
 import hashlib
-import subprocess
 import tarfile
 
 import pytest
-from support.needs import need_program
+from support.git import commit, git
 from support.server import closed_url, failing, relaying, serving_git
 
 from kernelkiln import KilnError, find_cell
 from kernelkiln.config.recipes.source import Source
 from kernelkiln.inputs.lock import sources
-
-
-def git(folder, *arguments):
-    who = ("-c", "user.name=test", "-c", "user.email=test@example.org")
-    command = [need_program("git"), *who, "-c", "protocol.file.allow=always", *map(str, arguments)]
-    return subprocess.check_output(command, cwd=folder, text=True).strip()
-
-
-def commit(folder, text):
-    folder.mkdir(exist_ok=True)
-    git(folder, "init", "-q", "-b", "release/1.9.0")
-    (folder / "file").write_text(text)
-    git(folder, "add", ".")
-    git(folder, "commit", "-qm", text)
-    return git(folder, "rev-parse", "HEAD")
 
 
 @pytest.fixture

@@ -1,6 +1,4 @@
 import socket
-import ssl
-import subprocess
 import threading
 import time
 from concurrent.futures import CancelledError
@@ -8,8 +6,7 @@ from email.utils import formatdate
 
 import pytest
 import requests
-from support.needs import need_program
-from support.server import closed_url, failing, relaying, serving
+from support.server import closed_url, failing, own_certificate, relaying, serving
 
 from kernelkiln import KilnError
 from kernelkiln.inputs.remotes import http
@@ -124,10 +121,7 @@ def test_a_proxy_that_fails_is_named(site, waits, scheme):
 
 
 def test_a_certificate_that_is_not_trusted_is_named(here, waits):
-    made = "req -x509 -newkey ed25519 -nodes -subj /CN=localhost -keyout key -out cert"
-    subprocess.run([need_program("openssl"), *made.split()], check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain("cert", "key")
+    context = own_certificate(here)
     with serving(tls=context) as site, pytest.raises(KilnError, match="certificate is not trusted"):
         http.session().get(site.url)
     assert waits == []
