@@ -74,6 +74,10 @@ class Cluster:
         env = os.environ | self.env
         return subprocess.run(command, env=env, capture_output=True, text=True, **options).stdout
 
+    def warn_of_the_end(self):
+        """As Slurm itself would, some minutes later."""
+        self.ask("scancel", "--batch", "--signal=USR1", *self.ask("squeue", "-ho", "%i").split())
+
     def wait_until_idle(self, seconds=300):
         wait_for(lambda: not self.ask("squeue", "-h"), "the queue to empty", seconds)
 

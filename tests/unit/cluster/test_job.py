@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -15,7 +16,7 @@ from kernelkiln.cluster.sites import load_site, site_files
 from kernelkiln.cluster.suitability import facts_of
 from kernelkiln.common.shell import quote
 from kernelkiln.containers.roots.definition import apply_definition
-from kernelkiln.containers.scripts import inherited
+from kernelkiln.containers.scripts import exec_script, inherited, module_script
 from kernelkiln.pipeline.image.image import _definition
 
 SITES = ["amd-hpcfund", "frontier", "local", "lumi", "slurm"]
@@ -44,6 +45,7 @@ def job(here, capsys, monkeypatch):
         *(f"--site {site} {more}" for site in SITES for more in ("", "--fabric --code .")),
         *(f"--site {site} --nodes 2 --all-gpus" for site in SITES if site != "local"),
         "--site frontier --stage-image",
+        "--site frontier --nodes 2 --requeue 3 --stage-image",
         "--site slurm --stage-image --gpus-per-node 4",
         "--site amd-hpcfund --partition mi3508x",
     ],
@@ -54,6 +56,34 @@ def test_every_sites_script_passes_shellcheck(job, arguments):
     done = subprocess.run([need_program("shellcheck"), "-"], input=script, text=True)
     assert done.returncode == 0
     assert not {"ssh", "pdsh", "torchrun"} & set(script.split())
+
+
+def test_so_do_the_scripts_of_exec_and_of_a_module():
+    for script in (module_script(), exec_script("apptainer", Path("it's"), ["-B", "$a"], ["b"])):
+        assert (
+            subprocess.run([need_program("shellcheck"), "-"], input=script, text=True).returncode
+            == 0
+        )
+
+
+@pytest.mark.parametrize(
+    ("options", "seconds"), [("", 300), ("--time 4m", 120), ("--warn-before 15m", 900)]
+)
+def test_a_long_run_asks_slurm_for_a_warning(job, options, seconds):
+    assert f"--signal=B:USR1@{seconds}\n" in job(f"--site frontier --requeue 2 {options}").out
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--site local --requeue 1",
+        "--site frontier --signal TERM",
+        "--site frontier --requeue 1 --warn-before 1h",
+        "--site frontier --requeue 1 --sbatch=--signal=USR2",
+    ],
+)
+def test_a_long_run_that_could_not_work_is_refused(job, options):
+    assert job(options, status=2).out == ""
 
 
 def test_every_shipped_rule_and_limit_names_its_source(here):

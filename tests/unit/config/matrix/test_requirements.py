@@ -53,7 +53,7 @@ def test_a_requirements_file_is_read_as_pip_reads_it(cell, here, encoding, newli
             "ref": "v1",
             "subfolder": "python",
         },
-        "other": {"git": "ssh://git@git.example/team/other.git"},
+        "other": {"git": "ssh://git.example/team/other.git"},
         "late": {"archive": "https://files.example/late-1.0-py3-none-any.whl"},
         "named": {"archive": "https://files.example/x.tar.gz"},
         "mine": {"path": "./vendor/mine"},

@@ -45,7 +45,9 @@ def lock(here, store, site, monkeypatch):
     def locked(*packages, move=(), **keys):
         text = yaml.safe_dump(matrix | {"packages": list(packages)} | keys)
         (here / "matrices/tiny.yaml").write_text(text)
-        locked.last = lock_cell(store, find_cell("tiny"), amend=True, update_package=move)
+        locked.last = lock_cell(
+            store, find_cell("tiny", "matrices/tiny.yaml"), amend=True, update_package=move
+        )
         return {file.name: file for file in locked.last.files("image-python")}
 
     return locked
@@ -125,7 +127,7 @@ def test_a_private_package_beats_a_public_one_of_its_name(lock, site, store, mon
     line = f"--extra-index-url {address.replace('hunter2', '${WORD}')}"
     monkeypatch.setenv("WORD", "hunter2")
     assert versions(lock("ours", *[line] * (how == "the file"))) == {"common": "2", "ours": "1"}
-    cell = find_cell("tiny")
+    cell = find_cell("tiny", "matrices/tiny.yaml")
     assert "hunter2" not in existing_path(cell).read_text()
     remove(store.cache.path("store"))
     fetch_locked(store, cell, lock.last)
@@ -136,7 +138,7 @@ def test_a_private_index_that_fails_does_not_let_the_public_package_in(lock, sit
     publish(site, "/public", wheel("ours", "99"))
     site.files["/private/simple/ours/"] = lambda handler: handler.answer(401)
     monkeypatch.setenv("PIP_EXTRA_INDEX_URL", f"{site.url}/private/simple")
-    assert "PIP_EXTRA_INDEX_URL" in refusal(lock, "ours")
+    assert "a private Python index" in refusal(lock, "ours")
 
 
 def test_pins_stay_when_a_package_is_added_and_one_can_move_alone(lock, site):
