@@ -17,8 +17,12 @@ from kernelkiln.common.files import remove
 from kernelkiln.inside.compile.machine_code import kernels_in
 from kernelkiln.pipeline import STAGES
 from kernelkiln.pipeline.preparation import open_context, prepare_all
+from kernelkiln.pipeline.wheels.commands import CommandLog
 from kernelkiln.pipeline.wheels.compile import build_wheel, wheel_key
 from kernelkiln.pipeline.wheels.schedule import budget, room_of
+
+_TRIMS = {"head_dims": 128, "dtypes": "bf16", "features": "none", "decoding": False}
+FOR_TRAINING = {"components": "flash-attn", "options": {"flash-attn": _TRIMS}}
 
 
 @contextmanager
@@ -52,7 +56,9 @@ def cpu_seconds():
 
 def timed(matrix, objects):
     with ready(matrix, objects) as (context, source):
-        context.cache.discard("wheels", wheel_key(context, source))
+        # With published kernels, two wheels may serve.
+        while context.cache.has("wheels", key := wheel_key(context, source)):
+            context.cache.discard("wheels", key)
         os.sync()
         with budget(context) as shared:
             start, used = time.perf_counter(), cpu_seconds()
@@ -61,7 +67,10 @@ def timed(matrix, objects):
         remove(Path(f"wheels/{objects}"))
         shutil.copytree(wheel.folder, f"wheels/{objects}")
         jobs = room_of(context).jobs(source.rule.memory_gb)
-        return {"seconds": seconds, "all_cpu_seconds": used, "jobs": jobs, **wheel.record.compile}
+        calls = CommandLog(*wheel.folder.glob("*.commands.jsonl")).refresh().entries
+        share = max(call.get("peak_bytes", 0) / call.get("expected_bytes", 1) for call in calls)
+        figures = {"seconds": seconds, "all_cpu_seconds": used, "jobs": jobs}
+        return figures | wheel.record.compile | {"most_of_predicted_memory": round(share, 2)}
 
 
 def kernels_of(objects):
