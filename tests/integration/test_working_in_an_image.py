@@ -13,6 +13,7 @@ from support.server import own_certificate, serving, serving_git
 
 FETCH = """
 import ssl, subprocess, sys, urllib.request
+sys.tracebacklimit = 0
 page, repository, folder = sys.argv[1:]
 print(urllib.request.urlopen(page).read().decode(), flush=True)
 subprocess.run(["curl", "-sS", page], check=True)
