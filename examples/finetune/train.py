@@ -76,6 +76,7 @@ def main():
         processing_class=tokenizer,
         callbacks=[StopWhenWarned()],
     )
+    Path(args.output_dir).mkdir(parents=True, exist_ok=True)
     trainer.train(resume_from_checkpoint=get_last_checkpoint(args.output_dir))
     step, steps = trainer.state.global_step, trainer.state.max_steps
     if step >= steps:

@@ -12,7 +12,8 @@ pytestmark = pytest.mark.real_torch
 TINY_MODEL = """
 import tokenizers, transformers
 from tokenizers.pre_tokenizers import ByteLevel
-letters = tokenizers.ByteLevelBPETokenizer({c: n for n, c in enumerate(sorted(ByteLevel.alphabet()))}, [])
+numbers = {letter: number for number, letter in enumerate(sorted(ByteLevel.alphabet()))}
+letters = tokenizers.ByteLevelBPETokenizer(numbers, [])
 transformers.PreTrainedTokenizerFast(tokenizer_object=letters._tokenizer).save_pretrained("model")
 sizes = {"n_embd": 32, "n_layer": 1, "n_head": 2, "n_positions": 64, "vocab_size": 256}
 config = transformers.GPT2Config(**sizes, bos_token_id=0, eos_token_id=0)
@@ -30,7 +31,7 @@ def user(quickstart, slurm, scratch):
     )
     project = Project(scratch, quickstart.cache)
     project.env |= slurm.env | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
-    project.env["HF_HUB_OFFLINE"] = "1"
+    project.env |= {"HF_HUB_OFFLINE": "1", "TORCH_EXTENSIONS_DIR": str(scratch / "extensions")}
     (scratch / "image.sif").symlink_to(quickstart.dist / "image.sif")
     project.python = lambda *words: project.kiln(
         "exec", "--image=image.sif", "--", "python", *words

@@ -74,7 +74,8 @@ def test_each_rank_knows_its_place_and_gets_the_words_as_typed(user, slurm):
     )
     assert str(user.folder.parent / "my code") in reports(user)[0]["path"]
     used = {*column(user, "TRITON_CACHE_DIR"), *column(user, "APPTAINER_CONTAINER")}
-    assert len(used) == 5
+    used |= {*column(user, "TORCH_EXTENSIONS_DIR")}
+    assert len(used) == 9
     assert all(path.startswith("/tmp/kiln-") and not Path(path).exists() for path in used)
 
 
