@@ -88,7 +88,8 @@ def as_upstream(matrix, cache=True):
     document["rules"] += [] if cache else [{"env": {"CCACHE_DISABLE": "1"}}]
     own = shutil.copytree(recipe.parent, f"baseline/build/{recipe.parent.name}", dirs_exist_ok=True)
     Path(own, "recipe.yaml").write_text(yaml.safe_dump(document, sort_keys=False))
-    shutil.copytree("locks", "baseline/locks", dirs_exist_ok=True)
+    with ready(matrix, "unused"):  # so that both have one lock
+        shutil.copytree("locks", "baseline/locks", dirs_exist_ok=True)
     with chdir("baseline"):
         yield
 

@@ -47,11 +47,11 @@ def upstreams_sample():
 
 with working_folder(parser(__doc__)) as options, stand_ins(CELL["torch"]):
     let_debians_clang_finish(Path.cwd())
-    remove(Path("empty"))
-    ours = timed(CELL, "empty")
-    print(ours, flush=True)
     with as_upstream(CELL):
         setup, families, sampled = upstreams_sample()
+    print(families, flush=True)
+    remove(Path("empty"))
+    ours = timed(CELL, "empty")
     baseline = setup + sum(each["files"] * mean(each["seconds"]) for each in families.values())
     different = differing(sampled, kernels_of("empty"))
     result = {

@@ -257,12 +257,13 @@ rules:
 
   - when: {vendor: rocm, option: {backend: native, join: true}, version: ">=2.8,<2.9"}
     tuning: true
-    join:
-      kernels: # by family, head dimension and data type. Mixed families get other machine code.
-        files: build/fmha_(\D+\d+_\w+?16)_
+    join: # by family, head dimension and data type. Mixed families get other machine code.
+      split-kernels: &kernels # 40 of these would need 3.6 GB
+        files: build/fmha_(fwd_splitkv_d\d+_\w+?16)_
         private: \w+_0|instance|run_instance
-        size: 40
+        size: 20
         memory_gb: 3
+      kernels: {<<: *kernels, files: 'build/fmha_(\D+\d+_\w+?16)_', size: 40}
 
   # A trimmed wheel
   - when: {trimmed: true, option: {backend: native}}

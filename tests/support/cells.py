@@ -5,6 +5,9 @@ import shutil
 import zipfile
 from pathlib import Path
 
+import yaml
+
+from kernelkiln.common import yamlfile
 from kernelkiln.common.cache import Cache
 from kernelkiln.common.keys import content_key
 from support.project import REPOSITORY
@@ -29,8 +32,9 @@ def adapt_flash_attention(folder, find, replace, script=None, again=False):
     if script:
         shutil.copy(script, recipe)
         rule["add"] = {script.name: script.name}
-    with (recipe / "recipe.yaml").open("a") as stream:
-        stream.write(f"  - {json.dumps(rule)}\n")
+    document = yamlfile.read(recipe / "recipe.yaml").value
+    document["rules"].append(rule)
+    (recipe / "recipe.yaml").write_text(yaml.safe_dump(document, sort_keys=False))
 
 
 def let_debians_clang_finish(folder, again=False):
