@@ -31,7 +31,7 @@ def long_run(tiny, built_tiny, slurm):
     shutil.copy(built_tiny.results / "image.sif", tiny.folder / "image.sif")
     tiny.write("train.py", TRAIN)
 
-    def run(*endings, before_the_warning=lambda: None):
+    def run(*endings, before_the_warning=lambda: None, warn=slurm.warn_of_the_end):
         options = ("--site=slurm", "--image=image.sif", "--nodes=2", "--gpus-per-node=2")
         options += ("--requeue=1", "--signal=USR2", "--submit", "--wait", "--no-check", "--json")
         waiting = tiny.start("job", *options, "--", "python", "train.py", *endings, **slurm.env)
@@ -39,7 +39,7 @@ def long_run(tiny, built_tiny, slurm):
             started = lambda n=number: len(list(tiny.folder.glob(f"started-{n}-*"))) == 4  # noqa: E731
             wait_for(started, f"run {number}")
             before_the_warning()
-            slurm.warn_of_the_end()
+            warn()
         outcome = json.loads(waiting.communicate()[0])
         assert (waiting.returncode == 0) == (outcome["state"] == "COMPLETED")
         assert list(tiny.folder.glob(".kiln*")) == []
@@ -69,4 +69,12 @@ def test_it_is_queued_only_as_often_as_was_asked(long_run):
 def test_it_does_not_go_on_with_another_image(long_run, tiny):
     replace = lambda: os.utime(tiny.folder / "image.sif", (1, 1))  # noqa: E731
     state, log = long_run("warned", "done", before_the_warning=replace)
+    assert (state, "has changed" in log, "run 1" in log) == ("FAILED", True, False)
+
+
+@pytest.mark.slow
+def test_nor_does_it_after_slurm_has_preempted_it(long_run, tiny, slurm):
+    replace = lambda: os.utime(tiny.folder / "image.sif", (1, 1))  # noqa: E731
+    preempt = lambda: slurm.ask("scontrol", "requeue", slurm.ask("squeue", "-ho", "%i").strip())  # noqa: E731
+    state, log = long_run("warned", "done", before_the_warning=replace, warn=preempt)
     assert (state, "has changed" in log, "run 1" in log) == ("FAILED", True, False)

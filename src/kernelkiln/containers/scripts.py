@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from kernelkiln.common import console, data
+from kernelkiln.common.files import expanded
 from kernelkiln.common.shell import quote
+from kernelkiln.inputs.remotes import addresses
 
 # The runtimes read nearly every flag from a variable too, and each release adds some. So only
 # those are inherited that leave the image, the variables and the namespaces as they are.
@@ -44,9 +46,11 @@ def inherited(env: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in env.items() if name not in dropped} | ours
 
 
-def shared_functions() -> str:
-    patterns = {key: quote(pattern) for key, pattern in _INHERITED.items()}
-    return data.render_file("sites/container.sh.j2", patterns)
+def shared_functions(*, for_this_user: bool = True) -> str:
+    values = {key: quote(pattern) for key, pattern in _INHERITED.items()}
+    named = addresses.pip_setting("cert") if for_this_user else None
+    values["certificates"] = quote(expanded(named)) if named else ""
+    return data.render_file("sites/container.sh.j2", values)
 
 
 def exec_script(runtime: str, image: Path, options: Sequence[str], code: Sequence[str]) -> str:
@@ -61,4 +65,5 @@ def exec_script(runtime: str, image: Path, options: Sequence[str], code: Sequenc
 
 def module_script() -> str:
     """It runs the image.sif beside it, with what it finds on the colleague's host."""
-    return data.render_file("sites/exec.sh.j2", {"image": "", "functions": shared_functions()})
+    functions = shared_functions(for_this_user=False)
+    return data.render_file("sites/exec.sh.j2", {"image": "", "functions": functions})

@@ -30,14 +30,16 @@ def settled(tmp_path):
 
 def test_torchs_library_stays_whichever_name_comes_last(settled, capsys):
     packages = {"nvidia-nccl-cu12": {NCCL: "12"}}
-    packages["nvidia-nccl-cu13"] = {NCCL: "13", "nvidia/nccl/include/new.h": ""}
+    packages["nvidia-nccl-cu13"] = {NCCL: "13"}
     assert settled(packages, of_torch=["nvidia-nccl-cu12"]) == {NCCL: "12"}
     assert "The image has nvidia-nccl-cu12's" in capsys.readouterr().err
 
 
-def test_the_package_that_was_asked_for_wins_whole(settled):
-    packages = {"headless": {"cv2/cv.so": "plain"}, "opencv": {"cv2/cv.so": "", "cv2/qt.py": ""}}
-    assert settled(packages, requested=["headless"]) == {"cv2/cv.so": "plain"}
+def test_the_package_that_was_asked_for_wins_each_module_that_it_has(settled):
+    ours = {"cv2/__init__.py": "a = 1", "cv2/cv.so": "plain"}
+    theirs = {"cv2/__init__.py": "a = 2", "cv2/cv.abi3.so": "", "cv2/more.py": "kept"}
+    files = settled({"headless": ours, "opencv": theirs}, requested=["headless"])
+    assert files == ours | {"cv2/more.py": "kept"}
 
 
 @pytest.mark.parametrize(

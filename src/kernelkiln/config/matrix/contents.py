@@ -10,10 +10,14 @@ from kernelkiln.common.schema import invalid
 from kernelkiln.config.recipes.recipe import Variables
 
 _SECRET = re.compile(
-    r"(^|_)((HF|HUB|GITHUB|ACCESS|AUTH|API|SESSION)_TOKEN|(API|ACCESS|SECRET)_KEY|SECRET|PASSWORD)$"
+    r"(^|_)((HF|HUB|GITHUB|ACCESS|AUTH|API|SESSION)_TOKEN|(API|ACCESS|SECRET)_KEY|SECRET)$|PASSW(OR)?D$"
 )
+# A tokenizer's EOS_TOKEN is no secret, so under such names the value decides.
+_KEY_WITH_A_SECRET = re.compile(r"(?i)(token|key|pass|sig|signature)=[\w+/=.%-]{12,}($|&)")
+_TOKEN = re.compile(r"\b(gh[pousr]_|github_pat_|glpat-|hf_)[A-Za-z0-9]{20}")
 _KILNS_OWN = re.compile(
     r"PATH|HOME|PYTHON(HOME|PATH)|(LOCAL_)?(RANK|WORLD_SIZE)|LOCAL_SIZE|MASTER_(ADDR|PORT)"
+    r"|(CUDA|HIP|ROCR)_VISIBLE_DEVICES"
 )
 
 
@@ -38,7 +42,8 @@ def _conda_spec(text: str) -> str:
 
 def _image_variables(env: dict[str, str]) -> dict[str, str]:
     for name, value in env.items():
-        if _SECRET.search(name.upper()) or LOGIN.search(value):
+        forms = (LOGIN, _TOKEN, _KEY_WITH_A_SECRET)
+        if _SECRET.search(name.upper()) or any(form.search(f"{name}={value}") for form in forms):
             raise invalid(
                 "looks like a secret, which everyone who has the image could read.",
                 "Remove it, and export it in your shell. A job and `kiln exec` inherit it.",

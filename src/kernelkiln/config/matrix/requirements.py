@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import NoReturn
-from urllib.parse import parse_qsl, unquote
+from urllib.parse import parse_qsl, unquote, urlsplit
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from pydantic import ValidationError
 
@@ -17,7 +17,7 @@ from kernelkiln.common import data, yamlfile
 from kernelkiln.common.errors import InputError
 from kernelkiln.common.files import expanded
 from kernelkiln.common.keys import key_of
-from kernelkiln.common.redaction import without_secrets
+from kernelkiln.common.redaction import LOGIN, without_secrets
 from kernelkiln.common.yamlfile import Document, Where
 from kernelkiln.config.recipes.source import Source
 
@@ -89,8 +89,8 @@ class Requirements:
 
 
 def markers_of(python: str) -> dict[str, str]:
-    """Where a container differs from this host."""
-    return {"python_version": python, "python_full_version": f"{python}.0", "extra": ""}
+    """Where a container differs from this host. It gets that Python's newest release."""
+    return {"python_version": python, "python_full_version": f"{python}.99", "extra": ""}
 
 
 def read(document: Document, where: Where, entries: Sequence[str]) -> Requirements:
@@ -103,6 +103,11 @@ def read(document: Document, where: Where, entries: Sequence[str]) -> Requiremen
 
 
 def _file(name: str, place: str, within: tuple[Path, ...]) -> Requirements:
+    if "://" in name:
+        raise InputError(
+            f"{place}: kiln reads no requirements from an address, where they could change.",
+            "Download that file, and name your copy.",
+        )
     path = (within[-1].parent / expanded(name)).resolve()
     if not path.is_file():
         raise InputError(
@@ -153,6 +158,9 @@ class _Options(argparse.ArgumentParser):
 
 
 def _line(text: str, place: str, within: tuple[Path, ...]) -> Requirements:
+    if "\0" in text:
+        raise InputError(f"{place}: it holds a null character.", "Save the file as plain text.")
+    text = re.sub(r"^(-e|--editable)\s+(?=[\w.,\[\]-]+\s*@\s*git\+)", "", text)
     package, *rest = re.split(r"(?:^|\s)(?=-)", text, maxsplit=1)
     given = _Options(place).read("".join(rest)) if rest else _NONE
     if given.find_links:
@@ -179,64 +187,74 @@ def _line(text: str, place: str, within: tuple[Path, ...]) -> Requirements:
     options += [f"--no-binary={n}" for names in given.no_binary for n in names.split(",")]
     total = Requirements(
         lines=tuple(replace(line, hashes=hashes, own=own) for line in lines),
-        constraints=_limits(given.constraint, place, within),
-        build_constraints=_limits(given.build_constraint, place, within),
+        build_constraints=_limits(given.build_constraint, place, within).constraints,
         indexes=tuple((address, place) for address in given.index_url),
         options=(*options, *["--prerelease=allow"] * given.pre),
     )
+    total += _limits(given.constraint, place, within)
     return sum((_file(name, place, within) for name in given.requirement), total)
 
 
 _NONE = _Options("").read("")
 
 
-def _limits(names: Sequence[str], place: str, within: tuple[Path, ...]) -> tuple[Line, ...]:
-    files = [_file(name, place, within) for name in names]
-    lines = tuple(line for file in files for line in (*file.lines, *file.constraints))
-    for line in (line for line in lines if line.source):
+def _limits(names: Sequence[str], place: str, within: tuple[Path, ...]) -> Requirements:
+    found = sum((_file(name, place, within) for name in names), Requirements())
+    for line in (line for line in found.lines if line.source):
         raise line.error("a constraint cannot be an address.", "Move it to the requirements.")
-    return lines
+    return replace(found, lines=(), constraints=found.lines + found.constraints)
 
 
 def _package(text: str, place: str, folder: Path) -> Line:
     try:
         if not _ADDRESS.fullmatch(text):
-            requirement = Requirement(text)
+            requirement = _requirement(text)
             address, requirement.url = requirement.url, None
             line = Line(requirement=requirement, setting=place)
             return _with_source(line, address, folder) if address else line
         address, _, marker = (part.strip() for part in text.partition(";"))
         address, extras = re.split(r"(?=\[[\w,. -]*\]$)|$", address, maxsplit=1)
         egg = dict(parse_qsl(address.partition("#")[2])).get("egg")
-        name = (egg or _guessed_name(address, folder)) + extras + (marker and f"; {marker}")
-        line = Line(requirement=Requirement(name), is_named=bool(egg), setting=place)
+        name = (egg or _guessed_name(address)) + extras + (marker and f"; {marker}")
+        line = Line(requirement=_requirement(name), is_named=bool(egg), setting=place)
         return _with_source(line, address, folder)
-    except InvalidRequirement:
-        raise InputError(f"{place}: '{text}' is not a Python requirement.", _FORMS) from None
     except ValidationError as error:
         problem = error.errors()[0].get("ctx", {}).get("problem")
         raise InputError(
             f"{place}: this address {problem}",
             "Correct it. An address with a query must end in #sha256= and the file's hash.",
         ) from None
+    except (ValueError, KeyError):  # as packaging and urllib raise them
+        raise InputError(f"{place}: '{text}' is not a Python requirement.", _FORMS) from None
 
 
-def _guessed_name(address: str, folder: Path) -> str:
+def _requirement(text: str) -> Requirement:
+    requirement = Requirement(text)
+    if requirement.marker:  # some make no sense, which shows only now
+        requirement.marker.evaluate(markers_of("3.12"))
+    return requirement
+
+
+def _guessed_name(address: str) -> str:
+    """From the text alone, so that it is the same in every clone."""
     place, _, fragment = address.partition("#")
-    place = re.sub(r"(?<=[^/])/+$|\?.*", "", place) if "://" in place else str(folder / place)
+    place = re.sub(r"(?<=[^/])/+$|\?.*", "", place) if "://" in place else place
     place = _without_ref(place)[0] if place.startswith("git+") else place
-    last = dict(parse_qsl(fragment)).get("subdirectory") or str(Path(place).resolve())
+    last = dict(parse_qsl(fragment)).get("subdirectory") or place
     stem = re.sub(rf"(-\d.*)?{_ARCHIVE}$|\.git$", "", unquote(PurePosixPath(last).name))
     return re.sub(r"[^A-Za-z0-9]+", "-", stem).strip("-") or "package"
 
 
 def _without_ref(address: str) -> tuple[str, str | None]:
-    found = re.fullmatch(r"([^/]*//[^/]*/[^@]*)@(.+)", address)
-    return (found[1], found[2]) if found else (address, None)
+    login = LOGIN.search(address)  # a password may hold / and @
+    start = login.end() if login else address.index("//") + 2
+    found = re.fullmatch(r"([^/]*/[^@]*)@(.+)", address[start:])
+    return (address[:start] + found[1], found[2]) if found else (address, None)
 
 
 def _with_source(line: Line, address: str, folder: Path) -> Line:
     place, _, fragment = address.partition("#")
+    urlsplit(without_secrets(place))  # raises if it is no address
     more = dict(parse_qsl(fragment))
     subfolder = more.get("subdirectory")
     if re.match(r"git\+\w+://", place):

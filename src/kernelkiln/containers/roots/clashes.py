@@ -91,13 +91,16 @@ def _lost_files(packages: Sequence[Package]) -> dict[Package, set[str]]:
             continue
         if loser.requested or winner.rank == loser.rank:
             raise _refusal(winner, loser, min(names))
-        # Its other files there would be of no use, and could be found in place of the winner's.
-        tops = {name.split("/")[0] for name in names}
-        same = winner.name == loser.name
-        lost[loser] |= {file for file in loser.files if same or file.split("/")[0] in tops}
+        # Python could take x.abi3.so in place of the winner's x.so or x.py.
+        taken, same = set(map(_stem, winner.files)), winner.name == loser.name
+        lost[loser] |= {file for file in loser.files if same or _stem(file) in taken}
         if not same:
             console.warn(f"{winner} and {loser} both have {min(names)}. The image has {winner}'s.")
     return lost
+
+
+def _stem(file: str) -> str:
+    return re.sub(r"(\.[\w-]+)?\.so$|\.py$", "", file)
 
 
 def _clashes(packages: Iterable[Package]) -> dict[tuple[Package, Package], set[str]]:

@@ -74,7 +74,9 @@ class Chooser:
             provided.refuse_torch_index(self.cell, address, setting)
         indexes = Indexes(addresses.extra_python_indexes(written) if private else ())
         with self.store.cache.scratch(f"resolve-{key_of(self.cell.id, name)}") as scratch:
-            yield Uv(self.cell.facts(), scratch, indexes)
+            conda = self.parts["image-conda"].files
+            whole = next((file.version for file in conda if file.name == "python"), "")
+            yield Uv(self.cell.facts(), scratch, indexes, whole)
 
     def _solve(
         self, side: Side, wanted: list[str], given: list[Artifact], earlier: Sequence[Artifact]
@@ -92,7 +94,9 @@ class Chooser:
         with self._uv(side, private=users) as uv:
             problem = python.beside(self.store, problem, given, left_out, uv.scratch)
             if users:
-                found = Packages(self.store, self.cell, self.parts, uv).resolve(problem, given)
+                found = Packages(self.store, self.cell, self.parts, uv).resolve(
+                    problem, given, earlier
+                )
             else:
                 found = python.resolve(self.store, uv, problem, given)
         return tuple(sorted([*given, *found], key=lambda each: each.name))

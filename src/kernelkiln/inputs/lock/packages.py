@@ -20,6 +20,7 @@ from kernelkiln.inputs.lock.model import Part
 from kernelkiln.inputs.lock.torch import FROM_THE_CHANNEL
 from kernelkiln.inputs.lock.uv import Problem, UnsolvableError, Uv
 from kernelkiln.inputs.store import archives
+from kernelkiln.inputs.store.fetch import PRIVATE
 from kernelkiln.inputs.store.store import Artifact, Store
 
 _REASONS = 3  # each takes a resolution
@@ -32,17 +33,21 @@ class Packages:
     parts: Mapping[str, Part]  # the answers so far
     uv: Uv
 
-    def resolve(self, problem: Problem, given: Sequence[Artifact]) -> list[Artifact]:
+    def resolve(
+        self, problem: Problem, given: Sequence[Artifact], earlier: Sequence[Artifact]
+    ) -> list[Artifact]:
         """All the image's files but the `given` ones."""
         wanted = self.cell.wanted
         direct = {self._address(line): line for line in wanted.lines if line.source}
         components = provided.limits(self.store, self.cell, self.parts, self.uv)
+        withheld = [file.name for file in earlier if self._is_out_of_reach(file)]
         problem = replace(
             problem,
             requirements=[*problem.requirements, *(_worded(x, at) for at, x in direct.items())],
             constraints=[
                 *(str(x.requirement) for x in wanted.constraints),
                 *components.constraints,
+                *(f"{name}<0" for name in withheld),
             ],
             overrides=[*problem.overrides, *components.overrides],
             build_constraints=[*(str(x.requirement) for x in wanted.build_constraints), "torch<0"],
@@ -51,6 +56,12 @@ class Packages:
         try:
             solution = self.uv.solve(problem)
         except UnsolvableError as error:
+            for name in (name for name in withheld if name in error.output):
+                raise InputError(
+                    f"The lock took {name} from a private index, which your settings lack.",
+                    "Name that index in PIP_EXTRA_INDEX_URL. To take the public package of that "
+                    f"name instead, add `--update-package {name}`.",
+                ) from None
             raise UnsolvableError(error.output, self._remedy(error)) from None
         taken = {file.name for file in given}
         taken |= {package["name"] for package in solution if provided.is_stub(package)}
@@ -60,6 +71,15 @@ class Packages:
         self._require_hashes(files)
         self._name_held_back(problem, files)
         return files
+
+    def _is_out_of_reach(self, file: Artifact) -> bool:
+        """A private package, for which a stranger's public one must not stand in."""
+        indexes = self.uv.indexes
+        if file.at != PRIVATE or indexes.further_files(file.name):
+            return False
+        is_given = any(line.source and line.name == file.name for line in self.cell.wanted.lines)
+        hashes = (each.digests.get("sha256") for each in indexes.files(file.name))
+        return not is_given and file.sha256 not in hashes
 
     def _address(self, line: Line) -> str:
         """Where uv finds exactly the source that was pinned."""

@@ -69,7 +69,7 @@ def chosen_file(
         )
     url, sha256, size = listed[best]
     # uv prints no login.
-    private = {file.filename: file.url for file in uv.indexes.private_files(name)}
+    private = {file.filename: file.url for file in uv.indexes.further_files(name)}
     return listed_file(
         store,
         role="pypi",

@@ -68,7 +68,7 @@ def pin(store: Store, owner: Owner, source: Source, known: Part | None = None) -
     asked = question(owner, source, known)
     expected = known.files[0].sha256 if known else source.sha256 and source.sha256.lower()
     if source.pypi:
-        return Part(asked=asked, files=(_release(store, source),))
+        return Part(asked=asked, files=(_release(store, owner, source),))
 
     def artifact(role: Role, file: str, stored: tuple[str, int], at: str = "") -> Artifact:
         sha256, size = stored
@@ -108,9 +108,10 @@ def git_url(owner: Owner, source: Source) -> str:
     return str((owner.source_folder() / expanded(url)).resolve())
 
 
-def _release(store: Store, source: Source) -> Artifact:
+def _release(store: Store, owner: Owner, source: Source) -> Artifact:
     index, project = addresses.python_index(), source.pypi or ""
-    private = Indexes(addresses.extra_python_indexes()).private_files(project)
+    is_kilns = isinstance(owner, Component) and not owner.own_source  # and so a public release
+    private = Indexes(() if is_kilns else addresses.extra_python_indexes()).further_files(project)
     listed = {
         Version(file.version): file
         for file in (*simple_index.files_of(index, project), *private)

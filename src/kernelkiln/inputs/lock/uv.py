@@ -43,6 +43,7 @@ class Uv:
     facts: Facts
     scratch: Path
     indexes: Indexes = field(default_factory=Indexes)
+    python: str = ""  # its whole version, for markers
 
     def solve(self, problem: Problem) -> list[dict[str, Any]]:
         """The packages of a pylock.toml."""
@@ -62,7 +63,7 @@ class Uv:
         )
         options = {name: f"{name}.txt" for name in lists} | {
             "python": sys.executable,
-            "python-version": self.facts.python,
+            "python-version": self.python or self.facts.python,
             "python-platform": f"{self.facts.arch}-manylinux_2_{simple_index.NEWEST_GLIBC}",
             "output-file": "pylock.toml",
         }
@@ -111,4 +112,5 @@ class Uv:
 
 def _is_about_packages(output: str) -> bool:
     about = "No solution found|Failed to build|conflicting URLs|URL dependency|metadata name"
+    about += "|Failed to read `|wheel filename|invalid value"
     return bool(re.search(about, output))

@@ -81,6 +81,12 @@ def extra_python_indexes(written: Iterable[tuple[str, str]] = ()) -> list[Remote
     return [remote for remote in remotes if remote.url != python_index().url]
 
 
+def is_pypi(index: Remote) -> bool:
+    from pypi_simple import PYPI_SIMPLE_ENDPOINT
+
+    return index.url.partition("://")[2] == PYPI_SIMPLE_ENDPOINT.partition("://")[2].rstrip("/")
+
+
 def is_torch_index(url: str) -> bool:
     return url.startswith((TORCH_INDEX, _variable("KILN_TORCH_INDEX") or TORCH_INDEX))
 

@@ -78,6 +78,11 @@ def test_a_requirements_file_is_read_as_pip_reads_it(cell, here, encoding, newli
         ("svn+https://code.example/x", "Write it like"),
         ("rich --no-such-option", "Remove that option"),
         ("rich --hash='", "Remove that option"),
+        ("-r https://me:hunter2@files.example/r.txt", "Download"),
+        ("-r a\0b", "plain text"),
+        ('rich; python_version ~= "x"', "Write it like"),
+        ('rich; "a" in extras', "Write it like"),
+        ("x @ https://[bad/a.whl", "Write it like"),
     ],
 )
 def test_a_bad_line_is_named_with_its_remedy(cell, here, line, remedy):
@@ -85,6 +90,26 @@ def test_a_bad_line_is_named_with_its_remedy(cell, here, line, remedy):
     with pytest.raises(KilnError, match=r"^requirements\.txt:2: ") as caught:
         cell(packages="requirements.txt")
     assert (remedy in caught.value.remedy, caught.value.exit_status) == (True, 2)
+    assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("line", "name", "source"),
+    [
+        ("git+https://me:a/b@c@git.example/x/y.git", "y", {"git": "https://git.example/x/y.git"}),
+        ("-e z @ git+https://git.example/y@v1", "z", {"git": "https://git.example/y", "ref": "v1"}),
+        (".", "package", {"path": "."}),
+        ('rich; python_full_version >= "3.12.3"', "rich", None),
+    ],
+)
+def test_a_rarer_line_is_read_too(cell, line, name, source):
+    (found,) = cell(packages=[line]).wanted.lines
+    assert (found.name, found.source and found.source.public()) == (name, source)
+
+
+def test_a_constraints_file_may_name_an_index(cell, here):
+    (here / "limits.txt").write_text("--extra-index-url https://packages.example/simple")
+    assert len(cell(packages=["-c limits.txt"]).wanted.indexes) == 1
 
 
 def test_the_matrix_adds_to_its_stacks_conda_and_env(cell, here):
@@ -102,6 +127,9 @@ def test_the_matrix_adds_to_its_stacks_conda_and_env(cell, here):
         ({"conda": "bioconda::samtools"}, "no other channel"),
         ({"env": {"HF_TOKEN": "hunter2"}}, "looks like a secret"),
         ({"env": {"https_proxy": "http://me:hunter2@proxy.example"}}, "looks like a secret"),
+        ({"env": {"PGPASSWORD": "hunter2"}}, "looks like a secret"),
+        ({"env": {"WANDB_KEY": "hunter2hunter2"}}, "looks like a secret"),
+        ({"env": {"DATA": "https://data.example/?token=hunter2hunter2"}}, "looks like a secret"),
         ({"env": {"PATH": "/mine:$PATH"}}, "set by the image"),
         ({"env": {"A;id": "1"}}, "env"),
     ],

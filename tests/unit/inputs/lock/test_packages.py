@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 
 import pytest
@@ -141,6 +142,34 @@ def test_a_private_index_that_fails_does_not_let_the_public_package_in(lock, sit
     assert "a private Python index" in refusal(lock, "ours")
 
 
+def test_pypi_as_a_further_index_supplies_only_what_the_main_one_lacks(lock, site, monkeypatch):
+    publish(site, "/public", wheel("ours", "1"))
+    publish(site, "/pypi", wheel("ours", "99"), wheel("rich", "1"), wheel("apex", "0.9"))
+    monkeypatch.setattr("pypi_simple.PYPI_SIMPLE_ENDPOINT", f"{site.url}/pypi/simple/")
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", f"{site.url}/pypi/simple")
+    assert versions(lock("ours", "rich")) == {"ours": "1", "rich": "1"}
+    assert "Add apex to `components:`" in refusal(lock, "apex")
+
+
+def test_a_colleague_without_the_index_does_not_lock_the_public_package(lock, site, monkeypatch):
+    publish(site, "/public", wheel("ours", "99"), wheel("rich", "1"))
+    publish(site, "/private", wheel("ours", "1"))
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", f"{site.url}/private/simple")
+    lock("ours")
+    monkeypatch.delenv("PIP_EXTRA_INDEX_URL")
+    assert "took ours from a private index" in refusal(lock, "ours", "rich")
+    assert versions(lock("ours", "rich", move=["ours"])) == {"ours": "99", "rich": "1"}
+
+
+def test_an_index_that_lists_no_hashes_is_judged_by_its_bytes(lock, site, monkeypatch):
+    publish(site, "/public", *(wheel(name, v) for name in ("copied", "ours") for v in "12"))
+    publish(site, "/private", wheel("copied", "1"), wheel("ours", "1", files={"secret.py": ""}))
+    for page in ("/private/simple/copied/", "/private/simple/ours/"):
+        site.files[page] = re.sub(rb"#sha256=\w+", b"", site.files[page])
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", f"{site.url}/private/simple")
+    assert versions(lock("copied", "ours")) == {"copied": "2", "ours": "1"}
+
+
 def test_pins_stay_when_a_package_is_added_and_one_can_move_alone(lock, site):
     publish(site, "/public", wheel("a", "1", requires=["b"]), wheel("b", "1"), wheel("c", "1"))
     lock("a")
@@ -172,3 +201,5 @@ def test_a_wheel_by_address_is_locked_with_what_it_requires(lock, site, here):
         site.files[f"/{name}"] = content
         assert versions(lock(address)) == {"a": "1", "mine": "1"}
         assert str(here) not in json.dumps(lock.last.text())
+    (here / name).write_bytes(content[:-9])
+    assert "network" not in refusal(lock, f"../{name}")
