@@ -122,7 +122,9 @@ def test_hydra_is_the_newest_and_load_names_what_opencv_lacks(tiny):
 def test_xgboost_leaves_torchs_nccl_in_place(indexes, apptainer, scratch):
     project = Project(scratch, Cache.from_environment().root)
     cell = {"cuda": "12.8", "target": "sm_90", "torch": "2.9.1", "python": "3.12", "variant": "x"}
-    project.write("matrices/x.yaml", yaml.safe_dump(cell | {"packages": "xgboost"}))
+    project.write(
+        "matrices/x.yaml", yaml.safe_dump(cell | {"components": "deepspeed", "packages": "xgboost"})
+    )
     with chdir(project.folder), open_context(find_cell("x"), STAGES, engine="apptainer") as context:
         prepare_all(context)
         site = context.roots.get("image") / site_packages("3.12")[1:]

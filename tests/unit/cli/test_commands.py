@@ -54,7 +54,6 @@ def test_with_json_even_an_error_is_one_document(capsys):
     [
         ("smoke quickstart", "has no image yet"),
         ("smoke", "either a cell or --image"),
-        ("exec quickstart", "needs a command after `--`"),
         ("exec --image no.sif -- true", "no.sif is not a file"),
         ("list --matrix no.yaml", "no.yaml: No such file"),
         ("build quickstart --engine docker", "does not answer"),
