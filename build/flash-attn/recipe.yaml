@@ -263,6 +263,9 @@ rules:
         private: \w+_0|instance|run_instance
         size: 20
         memory_gb: 3
+      # Batch kernels ask for one of the grid's sizes, and group kernels for two. Where all calls
+      # agree, clang specialises the function that answers, so the two kinds must stay apart.
+      forward-kernels: {<<: *kernels, files: 'build/fmha_(fwd_d\d+_\w+?16_[a-z]+)_', size: 40}
       kernels: {<<: *kernels, files: 'build/fmha_(\D+\d+_\w+?16)_', size: 40}
 
   # A trimmed wheel
