@@ -12,6 +12,8 @@ _FOR_TORCH = re.compile(
     r"-D(TORCH_\w+|PYBIND11_\w+|Py_LIMITED_API|HIPBLAS_V2)(=.*)?|-D_GLIBCXX_USE_CXX11_ABI=1"
     r"|-I.*/(site-packages/torch/include(/.*)?|include/python3[^/]*)"
 )
+_FILE_NAME_HEADER = os.path.join(os.path.dirname(__file__), "file_name.h")
+OF_ONE_FILE = ("-cuid=", "-DKILN_FILE_NAME=")
 _WARP_SYNC = "-DHIP_ENABLE_WARP_SYNC_BUILTINS=1"
 
 
@@ -47,11 +49,13 @@ def final_command(
         command.append(f"-std={standard}")
         if os.path.basename(command[0]) == "hipcc":  # only some versions of torch give this
             command = [*(word for word in command if word != _WARP_SYNC), _WARP_SYNC]
+    name = f"{source} {re.sub(r'/temp[.][^/]+/', '/', output)}"  # that folder names the Python
+    mark = hashlib.sha256(name.encode()).hexdigest()[:16]
     if os.path.basename(command[0]) == "hipcc":
-        # Its default id for a file changes with the command line. The folder names the Python.
-        name = f"{source} {re.sub(r'/temp[.][^/]+/', '/', output)}"
-        return [*command, f"-cuid={hashlib.sha256(name.encode()).hexdigest()[:16]}"]
+        return [*command, f"-cuid={mark}"]  # its own id for a file changes with the command line
     if is_device_compiler(command[0]):
+        if "-c" in command:
+            command += ["-include", _FILE_NAME_HEADER, f"-DKILN_FILE_NAME=kiln_{mark}"]
         # nvcc's line tables hold the time at which each header was unpacked, and survive `strip`.
         return [word for word in command if word not in ("-lineinfo", "--generate-line-info")]
     # Last, so that nothing overrides the baseline. Debug data would only be stripped again.

@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from . import objects
+from .flags import OF_ONE_FILE
 from .objects import SOURCE, Unit
 
 _PLANS = "/tmp/groups"
@@ -47,7 +48,7 @@ def _kind(unit: Unit, joins: dict[str, Any]) -> str:
     if not (unit["links"] and (name := _join_of(unit, joins))):
         return ""
     captured = re.split(joins[name]["files"], unit["source"], maxsplit=1)[1:-1]
-    own = (_spelled(unit), "-cuid=")
+    own = (_spelled(unit), *OF_ONE_FILE)
     flags = [w for w in unit["command"] if not (w.startswith(own) or _is_output(w, unit))]
     folder, suffix = os.path.dirname(unit["source"]), os.path.splitext(unit["source"])[1]
     return json.dumps([name, captured, folder, suffix, flags, unit["cwd"], unit["links"]])
