@@ -30,6 +30,7 @@ def failed(level: str, work: Path, log: Path, first_error: str) -> Result:
         if "reason" in found
         else first_error
     )
-    has_remedy = any("problem" in each for each in found.get("packages", {}).values())
+    packages = found.get("results", {}).get("packages", {})
+    has_remedy = any("problem" in each for each in packages.values())
     reason = reason if has_remedy else f"{reason}\n{advice(log)}".rstrip()
     return Result(**{**found, "status": "failed", "reason": reason, "log": data.shown(log)})
