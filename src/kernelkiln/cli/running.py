@@ -42,6 +42,7 @@ def run_job(options: Namespace) -> int:
     if not (options.no_check or options.fabric):
         launch.require_ready(written, request)  # first, since the check takes a while
         launch.check_imports(request, written.site)
+    console.say(f"job: {written.size}")
     wait = options.wait or options.fabric
     outcome = launch.launch(written, request, wait=wait, to_stderr=options.json)
     log = Path(outcome.get("log", ""))

@@ -15,6 +15,7 @@ from kernelkiln.cluster.sites import Node, Site, SiteRule, load_site
 from kernelkiln.cluster.suitability import ImageFacts, check_image, facts_of
 from kernelkiln.common import console, data, holds
 from kernelkiln.common.cache import Cache
+from kernelkiln.common.console import counted
 from kernelkiln.common.errors import InputError
 from kernelkiln.common.files import expanded
 from kernelkiln.common.shell import quote
@@ -36,6 +37,7 @@ class Job:
     script: str
     site: Site
     lacks_account: bool
+    size: str
 
 
 def write_job(request: JobRequest) -> Job:
@@ -100,7 +102,9 @@ def write_job(request: JobRequest) -> Job:
     }
     lacks_account = site.needs_account and not (request.account or "SBATCH_ACCOUNT" in os.environ)
     script = data.render_file("sites/job.sh.j2", values)
-    return Job(script=script, site=site, lacks_account=lacks_account)
+    ranks = counted(request.nodes * max(given.gpus, 1), "rank")
+    size = f"{ranks} on {counted(request.nodes, 'node')}, with {'a GPU each' if given.gpus else 'no GPU'}"
+    return Job(script=script, site=site, lacks_account=lacks_account, size=size)
 
 
 def _runtimes_folder(site: Site) -> Path | None:
