@@ -103,7 +103,8 @@ def write_job(request: JobRequest) -> Job:
     lacks_account = site.needs_account and not (request.account or "SBATCH_ACCOUNT" in os.environ)
     script = data.render_file("sites/job.sh.j2", values)
     ranks = counted(request.nodes * max(given.gpus, 1), "rank")
-    size = f"{ranks} on {counted(request.nodes, 'node')}, with {'a GPU each' if given.gpus else 'no GPU'}"
+    gpus = "a GPU each" if given.gpus else "no GPU"
+    size = f"{ranks} on {counted(request.nodes, 'node')}, with {gpus}"
     return Job(script=script, site=site, lacks_account=lacks_account, size=size)
 
 
