@@ -15,7 +15,11 @@ namespace kiln {
 
 // While a CUDA graph is being captured, `seed` and `offset` are addresses on the device.
 struct RandomState {
-  uint64_t seed, offset, offset_in_graph;
+  union {
+    uint64_t number;
+    int64_t *address;
+  } seed, offset;
+  uint64_t offset_in_graph;
   bool in_graph;
 
   template <typename TorchState> void operator=(const TorchState &state) {
@@ -25,8 +29,8 @@ struct RandomState {
     static_assert(std::is_same_v<std::decay_t<decltype(fourth)>, bool>);
     static_assert(offsetof(TorchState, seed_) == 0 && offsetof(TorchState, offset_) == 8);
     in_graph = state.captured_;
-    seed = in_graph ? reinterpret_cast<uint64_t>(first.ptr) : first.val;
-    offset = in_graph ? reinterpret_cast<uint64_t>(second.ptr) : second.val;
+    seed.number = in_graph ? reinterpret_cast<uint64_t>(first.ptr) : first.val;
+    offset.number = in_graph ? reinterpret_cast<uint64_t>(second.ptr) : second.val;
     offset_in_graph = state.offset_intragraph_;
   }
 };
@@ -37,11 +41,15 @@ static_assert(sizeof(RandomState) == 32 && alignof(RandomState) == 8);
 static_assert(offsetof(RandomState, offset) == 8 && offsetof(RandomState, offset_in_graph) == 16 &&
               offsetof(RandomState, in_graph) == 24);
 
+// It takes a copy and reads through real pointers, as torch does. Otherwise the kernels with dropout
+// get other machine code than upstream's, which `bench -- cold-cuda` shows.
 __host__ __device__ __forceinline__ std::tuple<uint64_t, uint64_t>
-seed_and_offset(const RandomState &state) {
-  const auto at = [](uint64_t address) { return *reinterpret_cast<const uint64_t *>(address); };
-  if (state.in_graph) return {at(state.seed), at(state.offset) + state.offset_in_graph};
-  return {state.seed, state.offset};
+seed_and_offset(RandomState state) {
+  if (state.in_graph) {
+    const uint64_t seed = *state.seed.address;
+    return std::make_tuple(seed, *state.offset.address + state.offset_in_graph);
+  }
+  return std::make_tuple(state.seed.number, state.offset.number);
 }
 
 void check(cudaError_t status);  // defined in the bindings
