@@ -46,6 +46,13 @@ def test_kernels_are_reused_until_something_that_they_read_changes(kernels, comp
     assert rebuilt(project, "k", target=other_target)[0] == 2
 
 
+@pytest.mark.slow
+def test_a_cuda_file_with_nothing_public_gives_the_same_bytes_again(kernels):
+    project = kernels(CELLS["nvcc"][0], "-arch=sm_90 -DPRIVATE")
+    rebuilt(project, "k")
+    assert project.json("verify", "k", "--engine", "apptainer")["identical"] is True
+
+
 def test_a_flag_misses_and_a_new_file_leaves_the_others(many):
     project = many(files=2)
     assert rebuilt(project, "many")[0] == 3
