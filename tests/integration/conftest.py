@@ -62,6 +62,7 @@ def built_tiny(tmp_path_factory, indexes, apptainer):
     shutil.copytree(FIXTURES / "tiny", folder / "project")
     project = Project(folder / "project", folder / "cache")
     project.first_run = project.kiln("build", "tiny", "--engine", "apptainer")
+    (project.runtime,) = project.own.glob("runtimes/*/")  # later tests add others to this cache
     yield project
     throw_away(folder)
 

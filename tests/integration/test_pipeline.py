@@ -187,9 +187,8 @@ def test_a_stopped_docker_is_an_error_only_when_asked_for(tiny, scratch):
 
 def test_apptainer_itself_accepts_the_definition(built_tiny, scratch):
     (tool,) = built_tiny.own.glob("unpacked/*/bin/apptainer")
-    (runtime,) = built_tiny.own.glob("runtimes/*/")
     scratch.mkdir()
-    (scratch / "root").symlink_to(runtime)
+    (scratch / "root").symlink_to(built_tiny.runtime)
     (scratch / "image.def").write_text(built_tiny.json("plan", "tiny")["files"]["image.def"])
     env = {"PATH": f"{tool.parent}:{os.environ['PATH']}", "HOME": str(scratch)}
     subprocess.run(
