@@ -38,6 +38,7 @@ def test_groups_give_the_same_bytes_with_any_jobs_and_shards(many):
 
 
 def built(project):
+    project.kiln("lock", "k")
     done = project.kiln(*BUILD, "k", "--no-trial")
     with zipfile.ZipFile(*project.results.glob("wheels/*")) as wheel:
         module = wheel.read(*(name for name in wheel.namelist() if name.endswith(".so")))
