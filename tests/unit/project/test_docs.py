@@ -20,7 +20,7 @@ PAGES = [REPOSITORY / "README.md", REPOSITORY / "CHANGELOG.md", *MANUAL]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda p: str(p.relative_to(REPOSITORY)))
 COMMANDS = next(action for action in make_parser()._actions if action.dest == "command").choices
 OTHER_TOOLS_FLAGS = {"--privileged", "--rocm", "--filter", "--list"}
-OTHER_TOOLS_FLAGS |= {"--text", "--learning_rate"}  # of the example's script
+OTHER_TOOLS_FLAGS |= {"--text", "--model", "--learning_rate"}  # of the example's script
 PIPS_FLAGS = "build-constraint hash pre only-binary no-binary index-url extra-index-url find-links"
 OTHER_TOOLS_FLAGS |= {f"--{name}" for name in PIPS_FLAGS.split()}
 
