@@ -198,7 +198,9 @@ def test_a_publish_that_is_run_again_deploys_the_last_attempt_or_fails(here):
 def test_its_steps_publish_the_tiny_cell_once(tiny, scratch):
     with (tiny.folder / "build/tiny/recipe.yaml").open("a") as recipe:
         recipe.write("    cpu_minutes: 700\n")  # more than one job should take
+        # Its files stand for kernels here, though they do need Python's headers.
         recipe.write("  - torch_free: {'*.c': gnu17}\n")
+        recipe.write("    env: {CPATH: /opt/env/include/python3.12}\n")
     with (
         running_registry(scratch / "registry", ("actor", github.TOKEN)) as address,
         github.serving_github() as repository,

@@ -42,7 +42,8 @@ def run_job(options: Namespace) -> int:
     if not (options.no_check or options.fabric):
         launch.require_ready(written, request)  # first, since the check takes a while
         launch.check_imports(request, written.site)
-    console.say(f"job: {written.size}")
+    if written.site.scheduler == "slurm":  # whose default may be far more than was meant
+        console.say(f"job: {written.size}")
     wait = options.wait or options.fabric
     outcome = launch.launch(written, request, wait=wait, to_stderr=options.json)
     log = Path(outcome.get("log", ""))
